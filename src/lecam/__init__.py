@@ -1,0 +1,37 @@
+"""Safe transfer learning: simulate the worse instrument, train on it, and say whether to ship.
+
+Names load on first use, so importing lecam is instant and does not import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from lecam.errors import InputError
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "transfer": "api.transfer",
+    "load": "api.result",
+    "Result": "api.result",
+    "fit_simulator": "api.simulator",
+    "diagnose": "api.diagnose",
+    "compare": "api.compare",
+    "LeCamClassifier": "adaptation.estimators",
+    "LeCamRegressor": "adaptation.estimators",
+}
+_PACKAGES = ("baselines", "divergences", "experiments", "kernels", "risk", "shift")
+
+__all__ = ["InputError", *_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"lecam.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return import_module(f"lecam.{name}")
+    raise AttributeError(f"module 'lecam' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from lecam.cli import main
+
+main(prog_name="lecam")

@@ -1,0 +1,1 @@
+"""The main job: choose a strategy, train and assess."""

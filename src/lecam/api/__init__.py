@@ -1,0 +1,1 @@
+"""The entry points: read the input, run, save."""

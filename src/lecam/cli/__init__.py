@@ -1,0 +1,39 @@
+"""The `lecam` command. Each command imports its work when it runs, which keeps `--help` instant."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from lecam import __version__
+from lecam.errors import InputError
+
+COMMANDS = ("demo", "transfer", "predict", "simulate", "certify", "diagnose", "compare", "deficiency", "reproduce")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Finds each command in the module of its name, and reports bad input without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return import_module(f"lecam.cli.{name}").command if name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            raise BadInput(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Move a model from a good instrument to a worse one, and learn whether to ship it."""

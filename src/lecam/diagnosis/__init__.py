@@ -1,0 +1,1 @@
+"""Which explanations of a shift fit the data."""

@@ -1,0 +1,1 @@
+"""Losses, intervals and the gate."""

@@ -1,0 +1,1 @@
+"""Fit a kernel to data."""
