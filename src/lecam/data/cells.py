@@ -1,0 +1,273 @@
+"""Decide what each column holds: numbers, booleans, dates or text."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api import types
+
+from lecam.errors import InputError
+
+TEXT = pd.StringDtype("pyarrow")
+
+# Missing among words too, unless the file shows them to be meant literally.
+MARKERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
+# Missing among numbers, booleans and dates, in any case; among words these are real categories.
+_GAPS = sorted(
+    {m.lower() for m in MARKERS} | {"", "?", "none", "missing", "nat", "n.a.", "-", "--", "–", "—", "."}
+)
+_GROUPING = "[ '\u2019\u00a0\u202f]"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_TIME = r"(?:,?[ T]\d\d?:\d\d.*)?"
+_YEAR_LAST = rf"\d\d?[/-]\d\d?[/-](?:\d\d)?\d\d{_TIME}"
+_DOTTED = rf"\d\d?\.\d\d?\.\d{{4}}{_TIME}|\d\d\.\d\d\.\d\d{_TIME}"
+_PLAIN_DATE = (
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ -](?:\d\d)?\d\d|{_MONTH}\.? \d\d?,? \d{{4}}){_TIME}"
+)
+
+
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]|{_GROUPING})\d{{3}})+|\d+"
+    return rf"(?i)[+-]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+@dataclass
+class Cells:
+    """A table as it came in. The frame's index numbers its lines or rows (`unit`) for messages."""
+
+    frame: pd.DataFrame
+    name: str
+    unit: str = "row"
+    is_literal: Callable[[str], bool] = lambda marker: True
+    """Whether a marker such as "NA" is meant as a word, as it is wherever real missing values exist."""
+    semicolons: bool = False
+
+    def error(self, cells: pd.Series, problem: str) -> InputError:
+        """Describe a problem with the first of these cells."""
+        place = f"{self.name}, {self.unit} {cells.index[0]}, column {cells.name!r}"
+        return InputError(f"{place}: {cells.iloc[0]!r} {problem}.")
+
+
+def interpret(cells: Cells, as_text: Collection[str] = ()) -> pd.DataFrame:
+    """Give every column its type, leaving the text of the columns in `as_text` as text."""
+    return _Interpreter(cells, as_text).frame()
+
+
+class _Interpreter:
+    """Types the columns together, since one column's decimal mark or date order settles another's."""
+
+    def __init__(self, cells: Cells, as_text: Collection[str]) -> None:
+        self.cells, self.as_text = cells, as_text
+        self.typed: dict[str, Any] = {}
+        self.plain_decimals: dict[str, pd.Series] = {}
+        self.unsettled: dict[str, pd.Series] = {}
+
+    def frame(self) -> pd.DataFrame:
+        for name, column in self.cells.frame.items():
+            self._read_plain(name, column)
+        if [","] in self._marks_by_column.values() or self.cells.semicolons:
+            self._reopen_possible_thousands()
+        for name, text in self.unsettled.items():
+            self.typed[name] = self._read_spelled(text).array
+        return pd.DataFrame({name: _unwrapped(self.typed[name]) for name in self.cells.frame.columns})
+
+    def _read_plain(self, name: str, column: pd.Series) -> None:
+        """Settle columns that have a type already, or hold numbers as programs write them."""
+        if types.is_bool_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype):
+            self.typed[name] = column.astype("boolean").array
+        elif types.is_any_real_numeric_dtype(column.dtype):
+            self.typed[name] = column.array
+        elif types.is_datetime64_any_dtype(column.dtype):
+            self.typed[name] = pd.to_datetime(column, utc=True).dt.tz_localize(None).array
+        elif name in self.as_text or isinstance(column.dtype, pd.CategoricalDtype):
+            self.typed[name] = self._words(_stripped(column)).array
+        elif (numbers := _cast(column if column.dtype == TEXT else column.astype(TEXT))) is not None:
+            self.typed[name] = numbers
+            if numbers.dtype.kind == "f":
+                self.plain_decimals[name] = column
+        else:
+            self.unsettled[name] = _stripped(column)
+
+    def _reopen_possible_thousands(self) -> None:
+        """Where decimal commas are likely, a column of cells such as 1.234 may hold thousands."""
+        for name, column in list(self.plain_decimals.items()):
+            text = _stripped(column).dropna()
+            if text.str.fullmatch(_NUMBER[","]).all() and text.str.contains(".", regex=False).any():
+                self.unsettled[name] = _stripped(self.plain_decimals.pop(name))
+
+    @cached_property
+    def _marks_by_column(self) -> dict[str, list[str]]:
+        return {name: _decimal_marks(_bare(_present(text))) for name, text in self.unsettled.items()}
+
+    @cached_property
+    def _proven_marks(self) -> set[str]:
+        proven = {marks[0] for marks in self._marks_by_column.values() if len(marks) == 1}
+        if any(
+            (np.nan_to_num(self.typed[name], posinf=0, neginf=0) % 1).any() for name in self.plain_decimals
+        ):
+            proven.add(".")
+        return proven
+
+    @cached_property
+    def _proven_day_first(self) -> set[bool]:
+        orders = set()
+        for text in self.unsettled.values():
+            dates = text[text.str.fullmatch(_YEAR_LAST, na=False)]
+            orders |= _day_first_evidence(dates)
+        return orders
+
+    def _read_spelled(self, text: pd.Series) -> pd.Series:
+        present = _present(text)
+        if present.empty:
+            has_words = any(self.cells.is_literal(word) for word in text.dropna().unique() if word.isalpha())
+            return self._words(text) if has_words else pd.Series(np.nan, index=text.index)
+        for read in (_booleans, self._numbers, self._dates):
+            if (values := read(present)) is not None:
+                return values.reindex(text.index)
+        return self._words(text)
+
+    def _words(self, text: pd.Series) -> pd.Series:
+        found = text[text.isin(MARKERS)].unique()
+        markers = [marker for marker in found if not self.cells.is_literal(marker)]
+        if "NA" in markers:
+            others = text[~text.isin(["", "?", *MARKERS])].dropna()
+            if (
+                len(others)
+                and others.str.fullmatch("[A-Z]{2,5}").all()
+                and not others.isin(["YES", "NO"]).all()
+            ):
+                markers.remove("NA")  # One code among others: North America, Namibia.
+        return text.mask(text.isin(["", "?", *markers]))
+
+    def _numbers(self, present: pd.Series) -> pd.Series | None:
+        bare = _bare(present)
+        marks = self._marks_by_column.get(present.name, [".", ","])
+        if not marks:
+            fits = max((bare.str.fullmatch(pattern) for pattern in _NUMBER.values()), key=pd.Series.sum)
+            self._refuse_strays(present, fits, "numbers")
+            return None
+        marked = present[bare.str.contains("[.,]")]
+        if len(marks) > 1 and len(marked):
+            if len(self._proven_marks) != 1:
+                raise self.cells.error(
+                    marked,
+                    "may have a decimal mark or a thousands separator; "
+                    "save the file with decimal points and without thousands separators",
+                )
+            marks = list(self._proven_marks)
+        thousands = "," if marks[0] == "." else "."
+        digits = bare.str.replace(f"[{thousands}]|{_GROUPING}|^[+]", "", regex=True).str.replace(",", ".")
+        numbers = _cast(digits)
+        if numbers is None:
+            return None
+        return pd.Series(numbers / 100 if present.str.endswith("%").all() else numbers, index=present.index)
+
+    def _dates(self, present: pd.Series) -> pd.Series | None:
+        fits = present.str.fullmatch(f"(?i)(?:{_PLAIN_DATE}|{_DOTTED}|{_YEAR_LAST})")
+        if not fits.all():
+            self._refuse_strays(present, fits, "dates")
+            return None
+        dates = pd.to_datetime(present, format="ISO8601", utc=True, errors="coerce")
+        if dates.isna().any():
+            day_first = present.str.fullmatch(_DOTTED)
+            slashed = present.str.fullmatch(_YEAR_LAST)
+            if slashed.any():
+                orders = _day_first_evidence(present[slashed]) or self._proven_day_first
+                if len(orders) != 1:
+                    raise self.cells.error(
+                        present[slashed], "may put the day or the month first; write dates as YYYY-MM-DD"
+                    )
+                day_first |= slashed & (True in orders)
+            dates = pd.concat(
+                pd.to_datetime(group, format="mixed", dayfirst=bool(first), utc=True, errors="coerce")
+                for first, group in present.groupby(day_first)
+            ).reindex(present.index)
+        if 2 * dates.isna().sum() > len(dates):
+            return None  # Codes that are only shaped like dates.
+        if dates.isna().any():
+            raise self.cells.error(
+                present[dates.isna()], "is not a date of the calendar; correct or empty it"
+            )
+        return dates.dt.tz_localize(None)
+
+    def _refuse_strays(self, present: pd.Series, fits: pd.Series, kind: str) -> None:
+        """Refuse a few odd cells among numbers or dates, but let grades (1, 2, 3+) and codes be text."""
+        if 2 * fits.sum() <= len(present):
+            return
+        strays = present[~fits]
+        share, counts = len(strays) / len(present), strays.value_counts()
+        are_grades = share >= 0.05 and counts.min() > 1 and present[fits].nunique() <= 12
+        are_codes = share >= 0.1 and (counts.index.str.contains("^[A-Za-z]")).sum() > 20
+        if not (are_grades or are_codes):
+            raise self.cells.error(
+                strays,
+                f"stands among {kind} ({len(strays)} of {len(present)} cells do not fit); correct or empty "
+                "such cells, or declare the column an identifier or ignored",
+            )
+
+
+def _cast(text: pd.Series) -> np.ndarray | None:
+    """Read plainly written numbers, exactly; None for anything else, and for digits that would be lost."""
+    array = pa.array(text.array)
+    for kind in (pa.int64(), pa.float64()):
+        try:
+            pc.cast(array[:20], kind)  # A failing cast is slow, so fail on a few cells.
+            numbers = pc.cast(array, kind).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            continue
+        if numbers.dtype.kind == "f" and (abs(numbers) > 2**53).any() and text.dropna().str.isdigit().all():
+            return None
+        return None if kind == pa.int64() and re.match("0[xX]", str(array[0])) else numbers
+    return None
+
+
+def _unwrapped(values: Any) -> Any:
+    """Use NumPy's types for numbers, and for booleans with none missing."""
+    if isinstance(values, np.ndarray) or values.dtype.kind not in "iufb":
+        return values
+    if not values.isna().any():
+        return values.to_numpy(dtype=values.dtype.numpy_dtype)
+    return values if values.dtype.kind == "b" else values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _stripped(column: pd.Series) -> pd.Series:
+    return column.astype(TEXT).str.strip()
+
+
+def _present(text: pd.Series) -> pd.Series:
+    return text[text.notna() & ~text.str.lower().isin(_GAPS)]
+
+
+def _bare(present: pd.Series) -> pd.Series:
+    """Remove a currency sign, or a percent sign that every cell has."""
+    if present.str.endswith("%").all():
+        present = present.str.removesuffix("%").str.strip()
+    if sum(present.str.contains(sign, regex=False).any() for sign in "$€£¥") == 1:
+        present = present.str.replace("[$€£¥]", "", regex=True).str.strip()
+    return present.str.replace("\u2212", "-")
+
+
+def _decimal_marks(bare: pd.Series) -> list[str]:
+    """List the decimal marks under which every cell is a number."""
+    return [mark for mark, pattern in _NUMBER.items() if bare.str.fullmatch(pattern).all()]
+
+
+def _booleans(present: pd.Series) -> pd.Series | None:
+    lower = present.str.lower()
+    return (lower == "true").astype("boolean") if lower.isin(["true", "false"]).all() else None
+
+
+def _day_first_evidence(dates: pd.Series) -> set[bool]:
+    """Collect the orders that a day after the 12th proves: True for day first, False for month first."""
+    late_day = r"(?:1[3-9]|[23]\d)[/-]"
+    patterns = {True: late_day, False: rf"\d+[/-]{late_day}"}
+    return {order for order, pattern in patterns.items() if dates.str.match(pattern).any()}
