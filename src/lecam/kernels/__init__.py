@@ -1,1 +1,23 @@
-"""Markov kernels."""
+"""Markov kernels: the ways in which an instrument degrades a reading."""
+
+from lecam.kernels.base import Chain, ColumnKernel, Kernel, draw
+from lecam.kernels.faults import Confusion, Dead, Missing
+from lecam.kernels.noise import CorrelatedNoise, Noise, SignalNoise
+from lecam.kernels.response import Crosstalk, GainOffset, Quantise, Saturate
+
+__all__ = [
+    "Chain",
+    "ColumnKernel",
+    "Confusion",
+    "CorrelatedNoise",
+    "Crosstalk",
+    "Dead",
+    "GainOffset",
+    "Kernel",
+    "Missing",
+    "Noise",
+    "Quantise",
+    "Saturate",
+    "SignalNoise",
+    "draw",
+]

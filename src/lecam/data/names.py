@@ -1,0 +1,67 @@
+"""Match names and cells that people spell in slightly different ways."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lecam.data.findings import listing
+from lecam.errors import InputError
+
+
+def text(value: object) -> str:
+    """Spell a cell so that 1, 1.0 and "1" agree."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def loose(name: str) -> str:
+    """A name without its letter case and spacing."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def locate(wanted: Iterable[str], known: Sequence[str]) -> list[int]:
+    """Each wanted name's position among the known: an exact match, else the only loose one, else -1."""
+    exact = {name: position for position, name in enumerate(known)}
+    close: dict[str, int] = {}
+    for position, name in enumerate(known):
+        close[loose(name)] = -1 if loose(name) in close else position
+    return [exact[name] if name in exact else close.get(loose(name), -1) for name in wanted]
+
+
+def find(name: str, known: Sequence[str]) -> str | None:
+    """The known spelling of a name, if there is one."""
+    (position,) = locate([name], known)
+    return known[position] if position >= 0 else None
+
+
+def require(name: str, known: Sequence[str], where: str) -> str:
+    """The known spelling of a column's name, or an error that suggests the nearest."""
+    if (found := find(str(name), known)) is not None:
+        return found
+    near = difflib.get_close_matches(str(name), known, n=1)
+    hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are {listing(known, 12)}."
+    raise InputError(f"There is no column {name!r} in {where}. {hint}")
+
+
+def codes(cells: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    """Each cell's position among the levels, as a float; NaN where it is missing or unknown."""
+    index, values = pd.factorize(cells)
+    positions = np.array([*locate(map(text, values), levels), -1], dtype=float)
+    return np.where(positions < 0, np.nan, positions)[index]
+
+
+def distinct(cells: pd.Series) -> list[object]:
+    """The sorted distinct values. Of spellings that differ only by case or spaces, the commonest stands.
+
+    Words of one or two letters stay apart, since "a" and "A", or "Aa" and "AA", usually do differ.
+    """
+    kept: dict[str, object] = {}
+    for value, count in cells.value_counts().items():
+        if count:
+            kept.setdefault(loose(text(value)) if len(text(value)) > 2 else text(value), value)
+    values = list(kept.values())
+    return sorted(values, key=text if any(isinstance(value, str) for value in values) else None)  # type: ignore[type-var,arg-type]

@@ -1,0 +1,86 @@
+"""The columns a model uses, and how a table becomes an array."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lecam.data.findings import listing
+from lecam.data.names import codes, locate
+from lecam.errors import InputError
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Feature names and, for each, its categories (None for a number).
+
+    An encoded table is a float64 array in the data's own units. A category is its position in the list,
+    and NaN stands for a cell that is missing, infinite or of an unknown category.
+    """
+
+    names: list[str]
+    categories: list[list[str] | None]
+
+    @classmethod
+    def numbers(cls, width: int) -> "Schema":
+        """The schema of a bare array: x0, x1, ..."""
+        return cls([f"x{j}" for j in range(width)], [None] * width)
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """Which columns hold numbers."""
+        return np.array([levels is None for levels in self.categories], dtype=bool)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many categories each column has; 0 for numbers."""
+        return np.array([len(levels or ()) for levels in self.categories], dtype=int)
+
+    def match(self, frame: pd.DataFrame) -> dict[str, str]:
+        """The frame's own spelling of each feature that it has."""
+        header = list(frame.columns)
+        spare = [name for name in header if name not in set(self.names)] if header != self.names else []
+        present = set(header)
+        return {
+            name: name if name in present else spare[position]
+            for name, position in zip(self.names, locate(self.names, spare), strict=True)
+            if name in present or position >= 0
+        }
+
+    def encode(self, frame: pd.DataFrame, where: str, optional: Collection[str] = ()) -> np.ndarray:
+        """Turn a frame into an array, matching columns by name. Only `optional` columns may be absent."""
+        spelling = self.match(frame)
+        if absent := [name for name in self.names if name not in spelling and name not in optional]:
+            raise InputError(f"Columns that the model needs are absent from {where}: {listing(absent)}.")
+        x = np.full((len(frame), len(self.names)), np.nan)
+        for j, (name, levels) in enumerate(zip(self.names, self.categories, strict=True)):
+            if name in spelling:
+                cells = frame[spelling[name]]
+                x[:, j] = as_numbers(cells, where) if levels is None else codes(cells, levels)
+        x[np.isinf(x)] = np.nan
+        return x
+
+    def decode(self, x: np.ndarray) -> pd.DataFrame:
+        """Turn an array back into a frame."""
+        columns = {}
+        for name, levels, cells in zip(self.names, self.categories, x.T, strict=True):
+            if levels is not None:
+                cells = np.array([*levels, np.nan], dtype=object)[np.nan_to_num(cells, nan=-1).astype(int)]
+            columns[name] = cells
+        return pd.DataFrame(columns)
+
+
+def as_numbers(cells: pd.Series, where: str) -> np.ndarray:
+    """A column as floats, or an error that names the first cell that is not a number."""
+    if not pd.api.types.is_numeric_dtype(cells):
+        numbers = pd.to_numeric(cells.astype(object), errors="coerce")
+        if (words := numbers.isna() & cells.notna()).any():
+            row = int(np.argmax(words))
+            raise InputError(
+                f"Column {cells.name!r} should hold numbers, but row {row + 1} of {where} "
+                f"has {cells.iloc[row]!r}."
+            )
+        cells = numbers
+    return cells.to_numpy(dtype=float, na_value=np.nan)
