@@ -1,16 +1,19 @@
-"""Invariance methods, for comparison, and the blend that stands in when no explanation of a shift survives."""
+"""Invariance methods, for comparison, and the blend for shifts that no explanation fits."""
 
 from typing import Any
 
 from lecam.baselines.alignment import CoralClassifier, CoralRegressor, ScalingClassifier, ScalingRegressor
+from lecam.baselines.blend import Blend, fit_blend
 
 __all__ = [
+    "Blend",
     "CoralClassifier",
     "CoralRegressor",
     "InvariantClassifier",
     "InvariantRegressor",
     "ScalingClassifier",
     "ScalingRegressor",
+    "fit_blend",
 ]
 
 

@@ -16,11 +16,14 @@ class Scale:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray) -> "Scale":
-        """Measure the observed cells of X. A constant or empty column gets spread 1."""
-        observed = np.ma.masked_invalid(X)
-        varies = (observed.max(axis=0) > observed.min(axis=0)).filled(False)
-        return cls(observed.mean(axis=0).filled(0.0), np.where(varies, observed.std(axis=0).filled(1.0), 1.0))
+    def of(cls, X: np.ndarray, weights: np.ndarray | None = None) -> "Scale":
+        """Measure the observed cells of weighted rows. A constant or empty column gets spread 1."""
+        observed = ~np.isnan(X)
+        weights = np.ones(len(X)) if weights is None else weights
+        total = np.maximum(weights @ observed, np.finfo(float).tiny)
+        centre = weights @ np.where(observed, X, 0) / total
+        spread = np.sqrt(weights @ np.where(observed, X - centre, 0) ** 2 / total)
+        return cls(centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
 
     def standardise(self, X: np.ndarray) -> np.ndarray:
         """Give X in standard units, with missing cells at the centre."""
