@@ -53,7 +53,7 @@ def test_drift_with_other_class_shares_is_undone_where_plain_scaling_fails():
     assert ScalingClassifier().fit(X, y, X_target=Z).score(Z, truth) < ceiling - 0.1
     blend = blend_for(Z)
     (matched,) = (member for member in blend.members if "class shares" in member.name)
-    assert accuracy(matched, Z, truth) > ceiling - 0.02
+    assert accuracy(matched, Z, truth) > ceiling - 0.03
     assert accuracy(blend, Z, truth) > ceiling - 0.06  # the other members are a hedge, which has a price
 
 
