@@ -46,6 +46,7 @@ FORMS = {
     "empty rows": CLEAN.replace("Bern\n", "Bern\n\n,,\n  \n") + ",,\n\n",
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "trailing separators": CLEAN.replace("Bern", "Bern,,"),
+    "rule and totals": CLEAN.replace("site\n", "site\n--,--,\n") + "Total,1234.25,\n",
     "markers": CLEAN.replace(",,", ",?,").replace("25,", "25,NA"),
     "index": ",id,mass,site\n0,007,1234.5,Zürich\n5,008,,Bern\n2,009,-0.25,\n",
 }

@@ -1,6 +1,5 @@
 """Decide what each column holds: numbers, booleans, dates or text."""
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +21,9 @@ MARKERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\
 _GAPS = sorted(
     {m.lower() for m in MARKERS} | {"", "?", "none", "missing", "nat", "n.a.", "-", "--", "–", "—", "."}
 )
+_GAP_ARRAY, _NO_TEXT = pa.array(_GAPS), pa.scalar(None, pa.string())
+# A comma that cannot be separating thousands.
+_DECIMAL_COMMA = r"^[+-]?0?,|\d{4},|,(\d?\d|\d{4,})([eE]|$)"
 _GROUPING = "[ '\u2019\u00a0\u202f]"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"(?:,?[ T]\d\d?:\d\d.*)?"
@@ -68,13 +70,14 @@ class _Interpreter:
     def __init__(self, cells: Cells, as_text: Collection[str]) -> None:
         self.cells, self.as_text = cells, as_text
         self.typed: dict[str, Any] = {}
-        self.plain_decimals: dict[str, pd.Series] = {}
+        self.with_points: dict[str, pa.Array] = {}
+        self.has_decimal_commas = False
         self.unsettled: dict[str, pd.Series] = {}
 
     def frame(self) -> pd.DataFrame:
         for name, column in self.cells.frame.items():
             self._read_plain(name, column)
-        if [","] in self._marks_by_column.values() or self.cells.semicolons:
+        if self.cells.semicolons or self.has_decimal_commas or [","] in self._marks_by_column.values():
             self._reopen_possible_thousands()
         for name, text in self.unsettled.items():
             self.typed[name] = self._read_spelled(text).array
@@ -90,19 +93,35 @@ class _Interpreter:
             self.typed[name] = pd.to_datetime(column, utc=True).dt.tz_localize(None).array
         elif name in self.as_text or isinstance(column.dtype, pd.CategoricalDtype):
             self.typed[name] = self._words(_stripped(column)).array
-        elif (numbers := _cast(column if column.dtype == TEXT else column.astype(TEXT))) is not None:
-            self.typed[name] = numbers
-            if numbers.dtype.kind == "f":
-                self.plain_decimals[name] = column
-        else:
+        elif not self._read_numbers(name, _arrow(column)):
             self.unsettled[name] = _stripped(column)
+
+    def _read_numbers(self, name: str, text: pa.Array) -> bool:
+        """Take the quick way for the usual spellings: plain, with gap markers, or with decimal commas."""
+        with_commas = False
+        if (numbers := _cast(text)) is None:
+            text = pc.if_else(pc.is_in(pc.utf8_lower(text), _GAP_ARRAY), _NO_TEXT, text)
+            if text.null_count == len(text):
+                return False
+            if not _any_match(text, ","):
+                numbers = _cast(text)
+            elif _any_match(text, _DECIMAL_COMMA) and not _any_match(text, r"\."):
+                numbers = _cast(pc.replace_substring(text, ",", "."))
+                self.has_decimal_commas |= numbers is not None
+                with_commas = True
+        if numbers is None:
+            return False
+        self.typed[name] = numbers
+        if not with_commas and _has_fractions(numbers, text):
+            self.with_points[name] = text
+        return True
 
     def _reopen_possible_thousands(self) -> None:
         """Where decimal commas are likely, a column of cells such as 1.234 may hold thousands."""
-        for name, column in list(self.plain_decimals.items()):
-            text = _stripped(column).dropna()
-            if text.str.fullmatch(_NUMBER[","]).all() and text.str.contains(".", regex=False).any():
-                self.unsettled[name] = _stripped(self.plain_decimals.pop(name))
+        for name, text in list(self.with_points.items()):
+            if pc.all(pc.match_substring_regex(text, r"^[+-]?([1-9]\d?\d?\.\d{3}|\d+)$")).as_py():
+                self.unsettled[name] = _stripped(self.cells.frame[name])
+                del self.with_points[name]
 
     @cached_property
     def _marks_by_column(self) -> dict[str, list[str]]:
@@ -111,11 +130,9 @@ class _Interpreter:
     @cached_property
     def _proven_marks(self) -> set[str]:
         proven = {marks[0] for marks in self._marks_by_column.values() if len(marks) == 1}
-        if any(
-            (np.nan_to_num(self.typed[name], posinf=0, neginf=0) % 1).any() for name in self.plain_decimals
-        ):
-            proven.add(".")
-        return proven
+        return proven | {
+            mark for mark, seen in ((",", self.has_decimal_commas), (".", self.with_points)) if seen
+        }
 
     @cached_property
     def _proven_day_first(self) -> set[bool]:
@@ -166,7 +183,7 @@ class _Interpreter:
             marks = list(self._proven_marks)
         thousands = "," if marks[0] == "." else "."
         digits = bare.str.replace(f"[{thousands}]|{_GROUPING}|^[+]", "", regex=True).str.replace(",", ".")
-        numbers = _cast(digits)
+        numbers = _cast(_arrow(digits))
         if numbers is None:
             return None
         return pd.Series(numbers / 100 if present.str.endswith("%").all() else numbers, index=present.index)
@@ -215,19 +232,35 @@ class _Interpreter:
             )
 
 
-def _cast(text: pd.Series) -> np.ndarray | None:
+def _arrow(column: pd.Series) -> pa.Array:
+    text = column.array if column.dtype == TEXT else column.astype(TEXT).array
+    return text.__arrow_array__()
+
+
+def _any_match(text: pa.Array, pattern: str) -> bool:
+    """Search the cells for a pattern, the first few before all the rest."""
+    return any(pc.any(pc.match_substring_regex(part, pattern)).as_py() for part in (text[:20], text[20:]))
+
+
+def _has_fractions(numbers: np.ndarray, text: pa.Array) -> bool:
+    """Whether any number was written with decimals, be they zeros."""
+    return numbers.dtype.kind == "f" and bool((numbers > np.floor(numbers)).any() or _any_match(text, r"\."))
+
+
+def _cast(text: pa.Array) -> np.ndarray | None:
     """Read plainly written numbers, exactly; None for anything else, and for digits that would be lost."""
-    array = pa.array(text.array)
-    for kind in (pa.int64(), pa.float64()):
-        try:
-            pc.cast(array[:20], kind)  # A failing cast is slow, so fail on a few cells.
-            numbers = pc.cast(array, kind).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            continue
-        if numbers.dtype.kind == "f" and (abs(numbers) > 2**53).any() and text.dropna().str.isdigit().all():
-            return None
-        return None if kind == pa.int64() and re.match("0[xX]", str(array[0])) else numbers
-    return None
+    try:
+        text[:3].cast(pa.float64())  # A failing cast is slow, so fail on a few cells.
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    if (numbers > np.floor(numbers)).any() or _any_match(text, r"[^\d+-]"):
+        return numbers
+    if text.null_count:
+        return None if (abs(numbers) >= 2**53).any() else numbers
+    if abs(numbers).max() >= 2**63:
+        return None
+    return pc.utf8_ltrim(text, "+").cast(pa.int64()).to_numpy(zero_copy_only=False)
 
 
 def _unwrapped(values: Any) -> Any:

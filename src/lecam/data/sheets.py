@@ -21,7 +21,7 @@ from lecam.data.writing import CREATOR, unguard
 from lecam.errors import InputError
 
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins: commas also occur inside numbers and names.
-_SAMPLE_LINES = 60
+_SAMPLE_LINES, _SAMPLE_COLUMNS = 60, 100
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -55,7 +55,13 @@ def read_delimited(data: bytes, name: str) -> Cells:
         table = pa.table([unguard(column) for column in table.columns], names=table.column_names)
     frame = table.to_pandas(types_mapper={pa.string(): TEXT}.get)
     frame.index, frame.columns = offsets + header_line, unguard(pa.array(header)).to_pylist()
-    return Cells(frame, name, "line", lambda marker: f'"{marker}"' in body, semicolons=separator == ";")
+    return Cells(
+        _without_trimmings(frame),
+        name,
+        "line",
+        lambda marker: f'"{marker}"' in body,
+        semicolons=separator == ";",
+    )
 
 
 def read_workbook(path: Path) -> Cells:
@@ -78,9 +84,25 @@ def read_workbook(path: Path) -> Cells:
     padded = [[*row, *[None] * (width - len(row))] for row in rows]
     grid = pd.DataFrame(padded, index=range(1, len(rows) + 1), dtype=object)
     frame = grid.iloc[position + 1 :]
-    frame = (frame if is_ours else frame.dropna(how="all")).infer_objects()
+    frame = (frame if is_ours else _without_trimmings(frame.dropna(how="all"))).infer_objects()
     frame.columns = ["" if pd.isna(cell) else cell for cell in grid.iloc[position]]
     return Cells(frame, path.name, "row", lambda marker: is_ours)
+
+
+def _without_trimmings(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop a row of dashes under the header, and a row of totals under the data."""
+    if len(frame) < 3:
+        return frame
+    left = frame.iloc[:, :_SAMPLE_COLUMNS]
+    top, bottom = ([str(cell).strip() for cell in left.iloc[row].dropna()] for row in (0, -1))
+    is_rule = len(top) > 1 and not "".join(top).strip("-")
+    is_total = (
+        len(bottom) > 1
+        and re.fullmatch(r"(?i)((grand )?totals?|sum):?", bottom[0])
+        and not re.search("[A-Za-z]{2}", " ".join(bottom[1:]))
+        and not left.iloc[:-1].isin([bottom[0]]).any(axis=None)
+    )
+    return frame.iloc[int(is_rule) : -1 if is_total else None] if is_rule or is_total else frame
 
 
 def _first_lines(text: str) -> list[str]:

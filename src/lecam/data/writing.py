@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,29 +54,35 @@ def unguard(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1", max_replacements=1)
 
 
-def _fields(column: pd.Series) -> pd.Series:
+def _float_fields(values: np.ndarray) -> pa.Array:
+    """Spell floats in the fewest digits that read back exactly, whole ones with their ".0"."""
+    text = pa.array(values, from_pandas=True).cast(pa.string())
+    if (values == np.floor(values)).any():
+        text = pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
+    return text
+
+
+def _fields(column: pd.Series) -> pa.Array:
     """Spell a column's cells for a delimited file."""
     if types.is_float_dtype(column.dtype):
-        shortest = pc.cast(pa.array(column.astype("float64")), pa.string())
-        text = pd.Series(shortest.to_pandas(types_mapper={pa.string(): TEXT}.get).array, index=column.index)
-        return text.mask(text.str.lstrip("-").str.isdigit().fillna(False), text + ".0").fillna("")
-    text = column.astype(TEXT).fillna("")
-    if types.is_numeric_dtype(column.dtype):
-        return text
-    text = text.mask(text.str.match(_FORMULA) & ~text.str.match(_HARMLESS), "'" + text)
-    # Every separator is quoted, since a spreadsheet may split at any; a quoted "NA" is a word.
-    needs_quotes = text.str.contains('[",;|\t\r\n]|^ ') | text.isin(MARKERS)
-    return text.mask(needs_quotes, '"' + text.str.replace('"', '""') + '"')
+        return _float_fields(column.to_numpy(dtype=float, na_value=np.nan))
+    text = column.astype(TEXT)
+    if not types.is_numeric_dtype(column.dtype):
+        text = text.fillna("")
+        text = text.mask(text.str.match(_FORMULA) & ~text.str.match(_HARMLESS), "'" + text)
+        # Every separator is quoted, since a spreadsheet may split at any; a quoted "NA" is a word.
+        needs_quotes = text.str.contains('[",;|\t\r\n]|^ ') | text.isin(MARKERS)
+        text = text.mask(needs_quotes, '"' + text.str.replace('"', '""') + '"')
+    return pa.array(text.array).cast(pa.string())
 
 
 def _batches(frame: pd.DataFrame, separator: str) -> Iterator[str]:
-    yield separator.join(_fields(pd.Series(frame.columns.map(str)))) + "\n"
-    frame = frame.reset_index(drop=True)
+    yield separator.join(_fields(pd.Series(frame.columns.map(str))).to_pylist()) + "\n"
+    empty = separator * (frame.shape[1] - 1)  # Such a row needs a quoted cell, or it is skipped as a gap.
     for start in range(0, len(frame), _BATCH_ROWS):
-        batch = frame.iloc[start : start + _BATCH_ROWS]
-        fields = [pa.array(_fields(column).array).cast(pa.string()) for _, column in batch.items()]
-        empty = separator * (len(fields) - 1)  # Such a row needs a quoted cell, or it is skipped as a gap.
-        lines = pc.binary_join_element_wise(*fields, separator).to_pylist()
+        batch = frame.iloc[start : start + _BATCH_ROWS].reset_index(drop=True)
+        fields = [_fields(column) for _, column in batch.items()]
+        lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace").to_pylist()
         yield "".join(f'""{line}\n' if line == empty else f"{line}\n" for line in lines)
 
 
