@@ -1,0 +1,38 @@
+"""Draw a figure into a file, without pyplot's global state, and with text shown as it is."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from lecam.errors import InputError
+
+STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+    "legend.frameon": False,
+}
+
+
+def check_plot_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before the work starts, a path that cannot take a picture."""
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"The plot's name must end in .png, .svg or .pdf, unlike {path}.")
+    if not Path(path).parent.is_dir():
+        raise InputError(f"The folder for the plot, {Path(path).parent}, does not exist.")
+
+
+@contextmanager
+def plot_file(path: str | os.PathLike[str], size: tuple[float, float]) -> Iterator[Figure]:
+    """Give a figure of this size in inches, and save it at the end of the block."""
+    check_plot_path(path)
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(size, dpi=130, layout="constrained")
+        yield figure
+        figure.savefig(path)
