@@ -75,9 +75,9 @@ def h_delta_h_bound(
 ) -> HDeltaHBound:
     """Estimate the terms of the H-delta-H bound on the error of `estimator` trained on the source.
 
-    H is what the scikit-learn classifier `estimator` can learn; labels are binary. Assumes that a discriminator
-    from H attains the divergence. Lambda, the least summed error on both domains, stays unknown unless
-    `target_labels` are given.
+    H is what the scikit-learn classifier `estimator` can learn; labels are binary. Assumes that a
+    discriminator from H attains the divergence. Lambda, the least summed error on both domains, stays unknown
+    unless `target_labels` are given.
     """
     from sklearn.model_selection import KFold, cross_val_predict  # Slow to import.
 

@@ -62,6 +62,8 @@ def encode(**labels: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
         classes = np.unique(np.concatenate([np.unique(vector) for vector in vectors.values()]))
         if (classes != classes).any():
             raise TypeError("a label is NaN")
+        if len({isinstance(vector[0], str) for vector in vectors.values()}) > 1:
+            raise TypeError("text beside numbers")
         return classes, [np.searchsorted(classes, vector) for vector in vectors.values()]
     except TypeError as error:
         raise InputError(f"{' and '.join(labels)} must be labels of one type, none missing.") from error

@@ -63,7 +63,7 @@ def bbse(
     """Estimate the target's class shares from any classifier's predicted classes, calibrated or not.
 
     Assumes label shift, and source rows that the classifier was not trained on. Raises `Refusal` when the
-    confusion matrix's smallest singular value is under twice its sampling error.
+    confusion matrix's smallest singular value is under 1.5 times its sampling error.
     """
     classes, (predicted, labels, target) = encode(
         source_predictions=source_predictions,
@@ -83,7 +83,7 @@ def bbse(
     variances = padded * (1 - padded) / rows
     # About the expected spectral norm of the matrix's error: its noisiest column plus its noisiest row.
     error = float(np.sqrt(variances.sum(axis=0).max()) + np.sqrt(variances.sum(axis=1).max()))
-    if inversion.smallest_singular_value < 2 * error:
+    if inversion.smallest_singular_value < 1.5 * error:  # With two classes, three standard errors.
         raise Refusal(
             f"The confusion matrix is too close to singular: its smallest singular value is "
             f"{inversion.smallest_singular_value:.3f} and its sampling error {error:.3f}. "

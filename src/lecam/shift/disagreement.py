@@ -1,4 +1,4 @@
-"""Bound target error by how much more a critic can disagree with the model there (Rosenfeld and Garg, 2023)."""
+"""Bound target error by how much more a critic can disagree with the model there (Rosenfeld & Garg)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ class DisagreementBound:
     margin: float
     assumption: str = (
         "Critic dominance: the critic's disagreement with the model grows from source to target at least as "
-        "much as the true labels' does. A weak critic, or a change in the labels alone, makes the bound too small."
+        "much as the true labels' does. A weak critic, or a change in labels alone, makes it too small."
     )
 
     @property
@@ -97,7 +97,7 @@ def fit_disagreement_bound(
 def _train_critic(
     design: np.ndarray, predicted: np.ndarray, source: np.ndarray, target: np.ndarray, weight: float
 ) -> np.ndarray:
-    """Minimise a convex loss for agreeing with one-hot predictions on the source and differing on the target."""
+    """Minimise a convex loss: agree with the one-hot predictions on the source, differ on the target."""
     shape = design.shape[1], predicted.shape[1]
     source_design, target_design, agreed = design[source], design[target], predicted[source]
     contrast = (predicted[target] * shape[1] - 1) / (

@@ -55,6 +55,11 @@ def gaussian_map(rows: np.ndarray, rng: np.random.Generator) -> FeatureMap:
 
 
 def ramp_map(scores: np.ndarray, knots: int = 6) -> FeatureMap:
-    """Give the bends of a piecewise linear function of one column, at its quantiles."""
+    """Give the bends of a piecewise linear function of one column, at its quantiles.
+
+    Each bend has its linear part removed, so that it cannot stand in for the line.
+    """
     corners = np.quantile(scores, np.linspace(0, 1, knots + 2)[1:-1]).astype(scores.dtype)
-    return lambda x: np.abs(x - corners)
+    line = np.column_stack([scores, np.ones(len(scores))])
+    slopes = np.linalg.lstsq(line, np.abs(scores[:, None] - corners))[0][0]
+    return lambda x: np.abs(x - corners) - x * slopes

@@ -58,8 +58,8 @@ def adjust(probabilities: ArrayLike, source_shares: ArrayLike, target_shares: Ar
 def em_shares(target_probabilities: ArrayLike, source_shares: ArrayLike) -> np.ndarray:
     """Find the class shares of highest likelihood, which are the limit of EM.
 
-    Assumes label shift, and probabilities that are calibrated on the source. Newton steps between the EM steps
-    reach the limit quickly even where classes overlap. A class with no source share gets none.
+    Assumes label shift, and probabilities that are calibrated on the source. Newton steps between the EM
+    steps reach the limit quickly even where classes overlap. A class with no source share gets none.
     """
     source = _shares(source_shares, "source_shares")
     probabilities = _probabilities(target_probabilities, "target_probabilities", len(source))

@@ -23,8 +23,8 @@ _MAX_LOG_RATIO = 30
 class DensityRatio(Weights):
     """Weights from an estimated density ratio.
 
-    `total_variation` is how well the held-out ratio tells the samples apart. It estimates the distance between
-    their laws from below, and is no upper bound.
+    `total_variation` is how well the held-out ratio tells the samples apart. It estimates the distance
+    between their laws from below, and is no upper bound.
     """
 
     total_variation: float
@@ -60,7 +60,7 @@ def density_ratio(source: Any, target: Any, method: Any = "classifier", seed: in
         weights=at_source / at_source.mean(),
         unreached=_unreached(at_source, at_target),
         assumption=COVARIATE_SHIFT,
-        total_variation=max(float(np.mean(at_target > 1) - np.mean(at_source > 1)), 0.0),
+        total_variation=max(float(np.mean(at_target > 1.05) - np.mean(at_source > 1.05)), 0.0),
     )
 
 
@@ -72,6 +72,9 @@ def _held_out_ratios(
 ) -> np.ndarray:
     """Fit on a sample of each side, whose ratios are left-one-out; the other rows are new to the fit."""
     centre, scale = centre_and_scale(rows)
+    # The spread within the domains is the unit, so that a column that moved far stands out among many.
+    within = np.sqrt((rows[in_target].var(axis=0) + rows[~in_target].var(axis=0)) / 2)
+    scale = np.maximum(within, scale / 4)
     rows = ((rows - centre) / scale).astype(np.float32).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
     sides = [rng.permutation(np.flatnonzero(side)) for side in (~in_target, in_target)]
     fitted = np.concatenate([side[:_FITTED_ROWS] for side in sides])
@@ -123,12 +126,10 @@ def _row_masses(in_target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _calibrate(scores: np.ndarray, in_target: np.ndarray) -> Score:
     """Map held-out scores to log ratios: a line, bent where the data ask for it."""
-    column = scores[:, None]
-    calibration = fit_score(column, [lambda x: x, ramp_map(scores)], _logistic_loss(in_target))
     if scores[in_target].mean() <= scores[~in_target].mean():
         # Leaving a row out tilts the score against it; turning that tilt around would leak its domain.
         return Score(np.zeros(len(scores)), lambda x: np.zeros(len(x)))
-    return calibration
+    return fit_score(scores[:, None], [lambda x: x, ramp_map(scores)], _logistic_loss(in_target))
 
 
 def _cross_fitted_log_odds(classifier: Any, rows: np.ndarray, in_target: np.ndarray, seed: int) -> np.ndarray:

@@ -43,7 +43,7 @@ class RobustLinearModel:
         return self.classes[self.predict_proba(features).argmax(axis=1)]
 
     def predict_proba(self, features: Any) -> np.ndarray:
-        """Give class probabilities, (rows, classes). Robust training makes them cautious, not calibrated."""
+        """Give class probabilities, (rows, classes). They are cautious rather than calibrated."""
         if self.classes is None:
             raise InputError("A regression has no class probabilities.")
         scores = self._scores(features)

@@ -27,8 +27,8 @@ class RobustTraining:
 def kl_robust_loss(losses: Tensor, radius: float) -> Tensor:
     """Reduce one loss per row to their KL-robust risk, differentiably; use it in place of `.mean()`.
 
-    Assumes that the target reweights the rows, with KL(target || rows) <= radius. On a batch it underestimates
-    the robust risk of the whole sample, so keep batches far larger than exp(radius).
+    Assumes that the target reweights the rows, with KL(target || rows) <= radius. On a batch it
+    underestimates the robust risk of the whole sample, so keep batches far larger than exp(radius).
     """
     worst = kl_robust_risk(losses.detach().cpu().double().numpy(), radius)
     return (torch.as_tensor(worst.weights).to(losses) * losses).mean()

@@ -129,8 +129,8 @@ def _checked(weights: ArrayLike) -> np.ndarray:
 def _overlap_refusal(weights: np.ndarray, unreached: float, min_effective_rows: float) -> str | None:
     if unreached > MAX_UNREACHED:
         return (
-            f"Overlap is too poor for weighting: about {unreached:.0%} of the target is unlike any source row. "
-            "Label some of those rows."
+            f"Overlap is too poor for weighting: about {unreached:.0%} of the target is unlike any "
+            "source row. Label some of those rows."
         )
     if (rows := effective_sample_size(weights)) < min_effective_rows:
         return (
