@@ -4,6 +4,7 @@ from lecam.kernels.base import Chain, ColumnKernel, Kernel, draw
 from lecam.kernels.faults import Confusion, Dead, Missing
 from lecam.kernels.noise import CorrelatedNoise, Noise, SignalNoise
 from lecam.kernels.response import Crosstalk, GainOffset, Quantise, Saturate
+from lecam.kernels.spectra import Smoothing, WavelengthShift
 
 __all__ = [
     "Chain",
@@ -19,5 +20,7 @@ __all__ = [
     "Quantise",
     "Saturate",
     "SignalNoise",
+    "Smoothing",
+    "WavelengthShift",
     "draw",
 ]
