@@ -1,6 +1,6 @@
 """Time and score the shift tools beside skada, cvxpy and QuaPy, in CPU seconds on one thread.
 
-Run: python benchmarks/shift_tools.py [ratios] [robust] [shares]
+Run: python benchmarks/shift_tools.py [ratios] [robust] [shares] [coverage]
 """
 
 import sys
@@ -18,7 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from lecam import shift
 
-SOLVERS = {"CLARABEL": {"time_limit": 30}, "SCS": {"time_limit_secs": 20}}
+TABLES = ("magic", "satimage", "pendigits", "letter")
+# Clarabel's default step fails on the squared loss.
+CLARABEL_SETTINGS = {"default": {}, "shorter steps": {"max_step_fraction": 0.9}}
 
 
 def timed(call, budget=0.2):
@@ -67,7 +69,7 @@ def probe_losses(rows, centres):
 
 
 def ratios():
-    import skada  # noqa: F401  Imported before the clock starts.
+    import skada  # noqa: F401 - imported before the clock starts.
 
     for seed, kind in enumerate(("mean", "scale", "selection"), start=100):
         rng = np.random.default_rng(seed)
@@ -93,7 +95,7 @@ def ratios():
             }
 
 
-def cvxpy_scores(features, outcomes, radius, loss, solver):
+def cvxpy_scores(features, outcomes, radius, loss, settings):
     """Solve the dual as an exponential-cone programme."""
     import cvxpy as cp
 
@@ -108,7 +110,7 @@ def cvxpy_scores(features, outcomes, radius, loss, solver):
     constraints = [losses >= fitted, cone, cp.sum(tilted) / rows <= temperature]
     try:
         cp.Problem(cp.Minimize(radius * temperature + level), constraints).solve(
-            solver=solver, **SOLVERS[solver]
+            solver="CLARABEL", **settings
         )
     except cp.SolverError:
         return None
@@ -116,7 +118,7 @@ def cvxpy_scores(features, outcomes, radius, loss, solver):
 
 
 def robust(radius=0.1):
-    import cvxpy  # noqa: F401  Imported before the clock starts.
+    import cvxpy  # noqa: F401 - imported before the clock starts.
 
     rng = np.random.default_rng(100)
     features = rng.normal(size=(10_000, 20))
@@ -126,8 +128,8 @@ def robust(radius=0.1):
             partial(shift.fit_robust_linear, features, outcomes, radius, loss=loss), budget=1
         )
         runs = {"lecam": (features @ model.coefficients[0] + model.intercepts[0], seconds)}
-        for solver in SOLVERS:
-            runs[f"cvxpy {solver}"] = timed(partial(cvxpy_scores, features, outcomes, radius, loss, solver))
+        for name, settings in CLARABEL_SETTINGS.items():
+            runs[f"cvxpy, {name}"] = timed(partial(cvxpy_scores, features, outcomes, radius, loss, settings))
         for method, (scores, seconds) in runs.items():
             value = "failed"
             if scores is not None:
@@ -162,16 +164,17 @@ def share_estimators(model, source, labels, target):
     }
 
 
+def classified(name):
+    table = load(name)
+    return scale(table.drop(columns="label").astype(float)), pd.factorize(table["label"], sort=True)[0]
+
+
 def shares():
-    for name in ("magic", "satimage", "pendigits", "letter"):
-        table = load(name)
-        features, labels = (
-            scale(table.drop(columns="label").astype(float)),
-            pd.factorize(table["label"], sort=True)[0],
-        )
+    for name in TABLES:
+        features, labels = classified(name)
         for seed in range(3):
             rng = np.random.default_rng(seed)
-            train, held_out, pool = (part[:4000] for part in np.array_split(rng.permutation(len(table)), 3))
+            train, held_out, pool = (part[:4000] for part in np.array_split(rng.permutation(len(labels)), 3))
             target = pool[(labels[pool] % 2 == 0) | (rng.random(len(pool)) < 0.15)]
             truth = np.bincount(labels[target], minlength=labels.max() + 1) / len(target)
             model = LogisticRegression(max_iter=1000).fit(features[train], labels[train])
@@ -186,13 +189,41 @@ def shares():
                 }
 
 
+def coverage():
+    """Draw both samples from a fixed pool of real rows, so that the true shares are known."""
+    for name in TABLES:
+        features, labels = classified(name)
+        rng = np.random.default_rng(0)
+        train, pool = np.split(rng.permutation(len(labels)), [2000])
+        outputs = (
+            LogisticRegression(max_iter=1000).fit(features[train], labels[train]).predict_proba(features)
+        )
+        predicted, chances = outputs.argmax(axis=1), np.where(labels[pool] % 2 == 0, 1, 0.15)
+        chances /= chances.sum()
+        truth = np.bincount(labels[pool], chances)
+        for _ in range(200):
+            source, target = rng.choice(pool, 4000), rng.choice(pool, 2000, p=chances)
+            results = {
+                "calibrated_em": shift.calibrated_em(outputs[source], labels[source], outputs[target]),
+                "bbse": shift.bbse(predicted[source], labels[source], predicted[target]),
+            }
+            for method, found in results.items():
+                covered = np.mean((found.lower <= truth) & (truth <= found.upper))
+                yield {
+                    "problem": name,
+                    "method": method,
+                    "covered": covered,
+                    "width": np.mean(found.upper - found.lower),
+                }
+
+
 if __name__ == "__main__":
     OUTPUT.mkdir(exist_ok=True)
-    parts = {"ratios": ratios, "robust": robust, "shares": shares}
+    parts = {"ratios": ratios, "robust": robust, "shares": shares, "coverage": coverage}
     for part in sys.argv[1:] or parts:
         with threadpool_limits(1):
             results = pd.DataFrame(parts[part]())
         results.to_csv(OUTPUT / f"shift_{part}.csv", index=False)
-        if part == "shares":
+        if part in ("shares", "coverage"):
             results = results.groupby(["problem", "method"], sort=False, as_index=False).mean()
         print(results.to_string(index=False, float_format="{:.5f}".format), end="\n\n")
