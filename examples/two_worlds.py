@@ -1,4 +1,4 @@
-"""What no method can know: worlds with the same unlabelled data, in which one model is good, useless or wrong.
+"""What no method can know: with the same unlabelled data, one model is good, wrong or useless.
 
 In the source the label is -1 or +1, and x is N(0.8·label, 0.6²). Every target has the same x, row for row.
 Only the labels differ, so anything computed without them is the same in each.

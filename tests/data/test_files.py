@@ -113,6 +113,10 @@ def test_one_column_settles_the_decimal_mark_of_another(read):
     assert read("a,b\n1.234,5\n2.000,1\n").frame["a"].tolist() == [1.234, 2]
 
 
+def test_a_single_column_may_have_decimal_commas(read):
+    assert values(read("x\n1,5\n2\n3,25\n").frame) == {"x": [1.5, 2, 3.25]}
+
+
 def test_wavelengths_may_name_columns(read):
     assert list(read("1100,1102,1104,y\n0.5,0.1,0.3,2\n").frame) == ["1100", "1102", "1104", "y"]
 
@@ -200,6 +204,7 @@ def test_frames_are_typed_and_left_alone():
 
 def test_polars_and_arrays():
     assert values(read_table(pl.DataFrame(EXPECTED)).frame) == EXPECTED
+    assert values(read_table(pd.DataFrame({"x": pd.arrays.SparseArray([0, 2])})).frame) == {"x": [0, 2]}
     assert values(read_table(np.eye(2)).frame) == {"x0": [1, 0], "x1": [0, 1]}
 
 

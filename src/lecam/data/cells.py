@@ -85,6 +85,8 @@ class _Interpreter:
 
     def _read_plain(self, name: str, column: pd.Series) -> None:
         """Settle columns that have a type already, or hold numbers as programs write them."""
+        if isinstance(column.dtype, pd.SparseDtype):
+            column = column.sparse.to_dense()
         if types.is_bool_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype):
             self.typed[name] = column.astype("boolean").array
         elif types.is_any_real_numeric_dtype(column.dtype):

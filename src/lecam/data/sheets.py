@@ -22,6 +22,7 @@ from lecam.errors import InputError
 
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins: commas also occur inside numbers and names.
 _SAMPLE_LINES, _SAMPLE_COLUMNS = 60, 100
+_ONE_NUMBER = re.compile(r"(-?\d+(,\d+)?)?\s*")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -120,6 +121,13 @@ def _separator(lines: list[str], allow_spaces: bool) -> str:
             return 0
         return max((count for width, count in widths.items() if width > 1), default=0)
 
+    if (
+        len(lines) > 1
+        and "," not in lines[0]
+        and "," in "".join(lines)
+        and all(map(_ONE_NUMBER.fullmatch, lines[1:]))
+    ):
+        return ";"  # One column, with decimal commas.
     scores = {separator: agreement(separator) for separator in _SEPARATORS}
     if any(scores.values()):
         return max(scores, key=scores.__getitem__)

@@ -64,7 +64,7 @@ def fit_robust_linear(
     loss: Literal["logistic", "squared"] = "logistic",
     penalty: float = 0.0,
 ) -> RobustLinearModel:
-    """Minimise the worst mean loss within a KL radius, plus penalty/2·|coefficients of standardised columns|².
+    """Minimise the worst mean loss within a KL radius, plus penalty/2·|standardised coefficients|².
 
     Assumes that the target reweights these rows, with KL(target || rows) <= radius. A radius of 0 gives
     ordinary logistic or least-squares regression; a large one leaves a classifier that predicts nothing.
