@@ -22,7 +22,7 @@ from lecam.errors import InputError
 MAX_ANCHORS = 2000  # rows a side among which distances are measured, and rows scored at a time
 MIN_NOISY_ROWS = 2000  # a smaller source is repeated, with fresh noise, up to this many rows
 MIN_WEIGHT = 0.02  # a lighter member is not worth training or keeping
-EXTRA_SHARE = 0.2
+EXTRA_SHARE = 0.5  # the weight of the extra members, beside 1 for the rest, when nothing is familiar
 
 Train = Callable[[np.ndarray, np.ndarray], Model]
 
