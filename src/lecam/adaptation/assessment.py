@@ -1,0 +1,147 @@
+"""The label-free certificate: a plan's risk over every explanation and kernel that survives."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from lecam.adaptation.remedies import Remedies
+from lecam.adaptation.strategy import Plan
+from lecam.data.findings import Finding
+from lecam.diagnosis.consequences import Judge, Outlook
+from lecam.diagnosis.explanations import Explanation, Explanations
+from lecam.learners.models import score_in_blocks
+from lecam.risk.gate import Evidence
+from lecam.risk.intervals import Interval, margin
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The evidence for the gate, the source-only model's risk, and the outlook under each surviving explanation."""
+
+    evidence: Evidence
+    unadapted: Interval | None = None
+    outlooks: list[Outlook] = field(default_factory=list)
+
+
+def refute_by_outputs(remedies: Remedies, plan: Plan) -> Explanations:
+    """Refute the explanations under which the model's own outputs would differ from what the target shows."""
+    if plan.assessed is None:
+        return plan.explanations
+    judge, options = remedies.judge(plan.assessed), remedies.options
+    tried = [
+        replace(e, status="refuted")
+        if e.status == "fits"
+        and judge.outlook(e.kernel, e.weights, options.alpha).partition.lower > options.tolerance
+        else e
+        for e in plan.explanations.tried
+    ]
+    if all(new is old for new, old in zip(tried, plan.explanations.tried, strict=True)):
+        return plan.explanations
+    return Explanations(sorted(tried, key=lambda e: e.status != "fits"))
+
+
+def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
+    """Gather what can be said of the target risk without labels."""
+    options, surviving = remedies.options, plan.explanations.surviving
+    flags = _too_few_rows(remedies)
+    if plan.assessed is None or not surviving:
+        return Assessment(_without_explanation(plan.explanations, options.tolerance, flags))
+
+    judge = remedies.judge(plan.assessed)
+    outlooks, rivals = _outlooks(judge, surviving, options.alpha)
+    own, cover = outlooks[0], _hull(outlooks + rivals, plan.explanations.tied and plan.strategy == "blend")
+    polish = judge.polish(own.risk.estimate)
+    risk = _widened(
+        cover, below=1.5 * polish, above=options.gamma, credit=polish * plan.assessed.fitted.is_ensemble
+    )
+    risk = _for_deployed_model(risk, remedies, plan, judge)
+    if plan.model is remedies.source.fitted.model:
+        unadapted = risk
+    else:
+        judge = remedies.judge(remedies.source)
+        under, under_rivals = _outlooks(judge, surviving, options.alpha)
+        polish = judge.polish(under[0].risk.estimate)
+        unadapted = _widened(_hull(under + under_rivals), below=1.5 * polish, above=polish + options.gamma)
+
+    if own.advantage < ndtri(1 - options.alpha) * own.advantage_error:
+        message = "On simulated rows the model is not clearly better than giving the same answer every time."
+        flags.append(Finding("signal_destroyed", message))
+    if own.risk.upper <= budget < max((outlook.risk.upper for outlook in rivals), default=0):
+        message = "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
+        flags.append(Finding("ambiguous_risk", message))
+    if own.risk.upper <= budget < max(outlook.risk.upper for outlook in outlooks):
+        message = f"A change of {surviving[1].kind} fits too, and the risk may then be over the budget; --assume settles it."
+        flags.append(Finding("rival_explanation", message))
+    bound = remedies.loss.bound or np.inf
+    risk, unadapted = (replace(interval, upper=min(interval.upper, bound)) for interval in (risk, unadapted))
+    return Assessment(Evidence(risk, None, own.partition, flags), unadapted, outlooks)
+
+
+def _outlooks(
+    judge: Judge, surviving: list[Explanation], alpha: float
+) -> tuple[list[Outlook], list[Outlook]]:
+    """The model's outlook under each explanation, and under each of their rival kernels."""
+    return (
+        [judge.outlook(e.kernel, e.weights, alpha) for e in surviving],
+        [judge.outlook(kernel, e.weights, alpha) for e in surviving for kernel in e.rivals.values()],
+    )
+
+
+def _hull(outlooks: list[Outlook], tied: bool = False) -> Interval:
+    risks = [outlook.risk for outlook in outlooks]
+    estimate = float(np.mean([risk.estimate for risk in risks[: 1 + tied]]))
+    return Interval(estimate, min(risk.lower for risk in risks), max(risk.upper for risk in risks))
+
+
+def _widened(risk: Interval, below: float, above: float, credit: float = 0.0) -> Interval:
+    return Interval(risk.estimate - credit, max(risk.lower - below, 0.0), risk.upper + above)
+
+
+def _for_deployed_model(risk: Interval, remedies: Remedies, plan: Plan, judge: Judge) -> Interval:
+    """Two models' risks differ by no more than their answers do, and that needs no labels to measure."""
+    if plan.model is judge.fitted.model:
+        return risk
+    loss, x = remedies.loss, judge.target.x
+    deployed = loss.decide(score_in_blocks(plan.model, x), plan.shares)
+    assessed = loss.decide(score_in_blocks(judge.fitted.model, x), judge.shares)
+    if loss.bound is not None:
+        gap = loss.bound * float(
+            np.average(deployed != assessed, weights=loss.weights(assessed, np.ones(len(x))))
+        )
+    else:
+        gap = float(loss.values(deployed, assessed).mean())
+    if loss.name == "squared_error":
+        return Interval(
+            risk.estimate, max(risk.lower**0.5 - gap**0.5, 0) ** 2, (risk.upper**0.5 + gap**0.5) ** 2
+        )
+    return _widened(risk, gap, gap)
+
+
+def _too_few_rows(remedies: Remedies) -> list[Finding]:
+    """The gate's guard: however well they match, so few rows could never show it."""
+    options, problem = remedies.options, remedies.problem
+    n, m = len(problem.source), len(problem.target)
+    if margin(n, m, options.alpha) <= options.tolerance:
+        return []
+    least = int(np.ceil(np.log(1 / options.alpha) / options.tolerance**2))
+    message = (
+        f"There are too few rows ({n:,} source, {m:,} target) to show that a simulation matches the target; "
+        f"that takes at least {least:,} a side, and usually four times as many."
+    )
+    return [Finding("too_few_rows", message)]
+
+
+def _without_explanation(explanations: Explanations, tolerance: float, flags: list[Finding]) -> Evidence:
+    if any(e.status in ("doubtful", "outdone") for e in explanations.tried) or flags:
+        message = "No explanation of the shift is supported by the rows, so the risk cannot be estimated without labels."
+        return Evidence(flags=[*flags, Finding("unsupported", message)])
+    least = min((e.mismatch.lower for e in explanations.tried if e.mismatch), default=0)
+    gap = (
+        f"differ from the target's by at least {least:.2f} (tolerance {tolerance:g})"
+        if least > tolerance
+        else "are unlike the target's"
+    )
+    return Evidence(
+        refutation=f"No explanation of the shift survives: even the best simulated rows {gap}, so the risk is unknown."
+    )

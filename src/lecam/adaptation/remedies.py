@@ -1,0 +1,168 @@
+"""The models that each strategy would deploy."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from lecam.adaptation.options import Options
+from lecam.baselines.blend import Blend, fit_blend
+from lecam.baselines.spectral import fit_spectral_blend
+from lecam.data.problem import Problem
+from lecam.data.sampling import Sample, effective_rows, folds
+from lecam.diagnosis.consequences import Judge
+from lecam.diagnosis.explanations import Explanation, share_weights
+from lecam.errors import InputError
+from lecam.kernels import Chain
+from lecam.learners.boosting import fit_forest
+from lecam.learners.lesson import FOLDS, Fitted, Lesson
+from lecam.learners.models import Model, Reshared, Router
+from lecam.learners.training import check_learner, cross_fit, fit
+from lecam.shift.calibration import fit_calibration
+from lecam.shift.label_shift import em_shares
+from lecam.simulators.fitting import are_spectra
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A trained model with its held-out twins, and the class shares that its probabilities reflect."""
+
+    fitted: Fitted
+    shares: np.ndarray | None
+
+
+class Remedies:
+    """Trains models for one problem, all with the same learner and the same folds."""
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        assert problem.outcome is not None
+        self.problem, self.options, self.seed = problem, options, options.seed
+        self.loss = options.loss_for(problem.outcome)
+        check_learner(options.learner, problem.classes > 0)
+        if (count := len(np.unique(problem.source.units))) < FOLDS:
+            what = "groups" if problem.group else "labelled rows"
+            raise InputError(
+                f"The source needs at least {FOLDS} {what}, but has {count} sample{'s' * (count > 1)}."
+            )
+        self.fold = folds(problem.source, FOLDS, np.random.default_rng(self.seed), problem.strata)
+        squared = self.loss.name == "squared_error"
+        self.lesson = Lesson(problem.schema, problem.source.x, problem.y, problem.classes, self.fold, squared)
+
+    def judge(self, remedy: Remedy) -> Judge:
+        """What scores this model under any explanation."""
+        return Judge(self.problem, self.fold, remedy.fitted, remedy.shares, self.loss, self.seed)
+
+    @cached_property
+    def source(self) -> Remedy:
+        """The source-only model, which nothing about the target can change."""
+        return self._trained(self.lesson)
+
+    def on_source(self) -> tuple[float, float, np.ndarray, float]:
+        """On the source: the source model's risk, the best constant's, each class's, and the loss's variation."""
+        problem, loss = self.problem, self.loss
+        scores = self.source.fitted.held_out(problem.source.x, self.fold)
+        losses = loss.values(loss.decide(scores, self.source.shares), problem.y)
+        weights = loss.weights(problem.y, np.ones(len(losses)))
+        risk, constant = (
+            float(np.average(v, weights=weights)) for v in (losses, loss.of_best_constant(problem.y, weights))
+        )
+        by_class = np.bincount(problem.strata, losses) / np.bincount(problem.strata)
+        return risk, constant, by_class, float(losses.std() / max(losses.mean(), 1e-300))
+
+    def simulated(self, kernel: Chain) -> Remedy:
+        """The model trained on the source as the kernel shows it."""
+        return self._trained(replace(self.lesson, kernel=kernel))
+
+    def weighted(self, explanation: Explanation) -> Remedy:
+        """The model trained with the explanation's row weights, the heaviest of them capped."""
+        weights = np.minimum(explanation.weights, np.quantile(explanation.weights, 0.99))
+        return self._trained(replace(self.lesson, kernel=explanation.kernel, weights=weights))
+
+    def reshared(
+        self, remedy: Remedy, explanation: Explanation, insist: bool = False
+    ) -> tuple[Remedy, Explanation]:
+        """Estimate the target's class shares from the model's probabilities, and correct them, if they differ."""
+        if remedy.shares is None:
+            return remedy, explanation
+        judge = self.judge(remedy)
+        rows, scores = judge.simulate(explanation.kernel)
+        calibration = fit_calibration(scores, self.problem.y[rows])
+        chance = self._chance_of_same_shares(judge, rows, scores)
+        if not calibration.is_informative or (
+            not insist and chance > (1e-4 if explanation.shares is None else 0.05)
+        ):
+            return remedy, explanation
+        own, m = np.bincount(self.problem.y[rows]) / len(rows), len(judge.on_target)
+        shares = em_shares(calibration.apply(judge.on_target), own)
+        kept = (m * shares + len(own) * own) / (m + len(own))  # no class is ruled out for good
+        biases = calibration.biases + np.log(kept / own)
+        model, *held_out = (
+            Reshared(part, calibration.sharpness, biases)
+            for part in (remedy.fitted.model, *remedy.fitted.folds)
+        )
+        kind = "class-shares" if explanation.kind == "none" else explanation.kind
+        explanation = replace(
+            explanation, kind=kind, shares=shares, weights=share_weights(self.problem, shares)
+        )
+        return Remedy(replace(remedy.fitted, model=model, folds=list(held_out)), kept), explanation
+
+    @cached_property
+    def are_spectra(self) -> bool:
+        """Whether a number is predicted from spectra, for which small offsets matter greatly."""
+        return not self.problem.classes and are_spectra(self.problem)
+
+    def blend(self, simulated: Remedy | None = None) -> Blend:
+        """The blend of remedies for when no explanation can be trusted, with the simulator's model if there is one."""
+        problem, source_model = self.problem, self.source.fitted.model
+
+        def train(x: np.ndarray, y: np.ndarray) -> Model:
+            fold = np.resize(self.fold, len(x))  # where rows are repeated, their copies stay in one fold
+            return fit(self.options.learner, replace(self.lesson, x=x, y=y, fold=fold), self.seed)
+
+        rows = (problem.source.x, problem.y, problem.target.x)
+        if self.are_spectra:
+            return fit_spectral_blend(train, *rows, source_model=source_model, seed=self.seed)
+        return fit_blend(
+            train,
+            *rows,
+            n_classes=problem.classes,
+            numeric=problem.schema.numeric,
+            source_model=source_model,
+            extra=[simulated.fitted.model] if simulated else [],
+            seed=self.seed,
+        )
+
+    def router(self, target_model: Model) -> Model:
+        """The model for rows of unknown origin."""
+        source_model, rng = self.source.fitted.model, np.random.default_rng(self.seed)
+        if target_model is source_model:
+            return source_model
+        most = max(200, min(4000, 100_000 // len(self.problem.schema.names)))
+        sides = [
+            side.x[rng.permutation(len(side))[:most]] for side in (self.problem.source, self.problem.target)
+        ]
+        sizes = np.array([len(side) for side in sides])
+        x, origin = np.vstack(sides), np.repeat([0, 1], sizes)
+        if sizes.min() < FOLDS:
+            return source_model
+        lesson = Lesson(
+            self.problem.schema, x, origin, 2, folds(Sample(x), FOLDS, rng, origin), weights=1 / sizes[origin]
+        )
+        return Router(fit_forest(lesson, -1, rng, rounds=40), source_model, target_model)
+
+    def _trained(self, lesson: Lesson) -> Remedy:
+        shares = np.bincount(lesson.y, lesson.weights) if lesson.classes else None
+        return Remedy(
+            cross_fit(self.options.learner, lesson, self.seed),
+            None if shares is None else shares / shares.sum(),
+        )
+
+    def _chance_of_same_shares(self, judge: Judge, rows: np.ndarray, scores: np.ndarray) -> float:
+        """Hotelling's test that the mean probabilities are the same on simulated and on target rows."""
+        weights, units = judge.inclusion[rows], self.problem.source.units[rows]
+        gap = judge.on_target.mean(0) - np.average(scores, 0, weights)
+        n = min(effective_rows(column, weights, units) for column in scores.T[:10])
+        m = min(effective_rows(column, units=judge.target.units) for column in judge.on_target.T[:10])
+        covariance = np.cov(scores.T, aweights=weights) * (1 / n + 1 / m)
+        return float(chdtrc(len(gap) - 1, gap @ np.linalg.pinv(covariance, rcond=1e-6, hermitian=True) @ gap))

@@ -1,0 +1,149 @@
+"""The main job on encoded rows: explain the shift, train the remedy, assess it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lecam.adaptation import wording
+from lecam.adaptation.assessment import Assessment, assess, refute_by_outputs
+from lecam.adaptation.few_labels import with_labels
+from lecam.adaptation.options import Options
+from lecam.adaptation.predictor import Predictor
+from lecam.adaptation.remedies import Remedies
+from lecam.adaptation.strategy import Plan, choose, fall_back
+from lecam.data.problem import Problem
+from lecam.diagnosis.explanations import Explanations, explain
+from lecam.kernels import Chain
+from lecam.results.record import Record, Settings
+from lecam.simulators.fitting import Candidate, fit_candidate, parse_kernel
+from lecam.simulators.simulator import Simulator
+from lecam.simulators.units import dead_columns, lost_cells
+
+Progress = Callable[[str], None]
+"""Called with a few words as each stage starts."""
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """The outcome of a run, with the means to look further into it."""
+
+    record: Record
+    predictor: Predictor
+    simulator: Simulator
+    remedies: Remedies
+    plan: Plan
+
+
+def adapt(problem: Problem, options: Options, progress: Progress = lambda stage: None) -> Adaptation:
+    """Run the whole job. No label of the target is used, other than those given to train on."""
+    remedies = Remedies(problem, options)
+    progress("Fitting the simulator")
+    candidate = candidate_for(problem, options)
+    progress("Testing explanations")
+    explanations = explain(problem, candidate, options.assume, options.tolerance, options.alpha, options.seed)
+    progress("Training on the source")
+    source_risk, constant_risk, source_by_class, variation = remedies.on_source()
+    budget = (source_risk + constant_risk) / 2 if options.max_risk is None else float(options.max_risk)
+    progress("Training for the target")
+    plan = _plan(
+        remedies,
+        explanations,
+        measured=problem.pairs is not None or isinstance(parse_kernel(options.kernel), Chain),
+    )
+    progress("Estimating the risk")
+    assessment = assess(remedies, plan, budget)
+
+    fitted = [e for e in plan.explanations.tried if e.kind != "population"]
+    simulator = replace(candidate, shares=fitted[0].shares if fitted else None).simulator(problem)
+    assert problem.outcome is not None
+    learner = (plan.assessed or remedies.source).fitted.name
+    gate = {name: getattr(options, name) for name in ("alpha", "tolerance", "gamma", "assume")}
+    record = Record(
+        task=problem.outcome.task,
+        label=problem.outcome.name,
+        strategy=plan.strategy,
+        strategy_reason=plan.reason,
+        settings=Settings(
+            remedies.loss.name,
+            budget,
+            options.max_risk is not None,
+            learner=learner,
+            seed=int(options.seed),
+            **gate,
+        ),
+        evidence=assessment.evidence,
+        unadapted=assessment.unadapted,
+        source_risk=source_risk,
+        constant_risk=constant_risk,
+        simulator=simulator.describe(),
+        explanations=_explanations(plan.explanations, assessment),
+        by_class=_by_class(problem, source_by_class, plan, assessment),
+        repairs={},
+        rows={"source": len(problem.source), "target": len(problem.target), "labelled": 0},
+        shift_assumptions=wording.assumptions(plan, assessment, options),
+        fit_checks=wording.checks(plan, assessment, options),
+        fit_findings=[*problem.findings, *wording.findings(problem, candidate, plan), *candidate.findings],
+        loss_variation=assessment.outlooks[0].variation if assessment.outlooks else variation,
+    )
+    predictor = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
+    predictor = replace(
+        predictor,
+        models=predictor.models | {"target": plan.model, "mixed": remedies.router(plan.model)},
+        shares=predictor.shares | {"target": plan.shares},
+        dead=dead_columns(candidate.kernel),
+    )
+    return Adaptation(record, predictor, simulator, remedies, plan)
+
+
+def candidate_for(problem: Problem, options: Options) -> Candidate:
+    """The kernel to put forward, given what the user has declared."""
+    if options.assume == "population":
+        return Candidate(lost_cells(problem.schema, problem.source.x, problem.target.x))
+    kernel = "none" if options.assume == "class-shares" and options.kernel == "auto" else options.kernel
+    return fit_candidate(problem, kernel, options.fit_kernel, options.seed)
+
+
+def _plan(remedies: Remedies, explanations: Explanations, measured: bool) -> Plan:
+    plan = choose(remedies, explanations, measured)
+    checked = refute_by_outputs(remedies, plan)
+    if checked is not plan.explanations:
+        if checked.surviving and checked.tried[0] is plan.explanations.tried[0]:
+            plan = replace(plan, explanations=checked)
+        else:
+            plan = choose(remedies, checked, measured)
+            checked = refute_by_outputs(remedies, plan)
+            plan = plan if checked is plan.explanations else fall_back(remedies, checked)
+    return with_labels(remedies, plan) if remedies.problem.taught else plan
+
+
+def _explanations(explanations: Explanations, assessment: Assessment) -> list[dict[str, Any]]:
+    risks = {
+        e.kind: asdict(o.risk) for e, o in zip(explanations.surviving, assessment.outlooks, strict=False)
+    }
+    return [
+        {
+            "kind": e.kind,
+            "status": e.status,
+            "mismatch": e.mismatch and asdict(e.mismatch),
+            "risk": risks.get(e.kind),
+        }
+        for e in explanations.tried
+    ]
+
+
+def _by_class(
+    problem: Problem, on_source: np.ndarray, plan: Plan, assessment: Assessment
+) -> list[dict[str, Any]]:
+    if problem.outcome is None or problem.outcome.classes is None:
+        return []
+    shares = np.bincount(problem.y) / len(problem.y)
+    target_shares = target_risks = [None] * len(shares)
+    if assessment.outlooks:
+        weights = plan.explanations.surviving[0].weights
+        target_shares = (np.bincount(problem.y, weights) / weights.sum()).tolist()
+        target_risks = assessment.outlooks[0].by_class.tolist()
+    keys = ("class", "source_share", "source_risk", "target_share", "target_risk")
+    columns = (problem.outcome.classes, shares.tolist(), on_source.tolist(), target_shares, target_risks)
+    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,0 +1,121 @@
+"""A run's assumptions, checks and findings, in plain words."""
+
+import numpy as np
+
+from lecam.adaptation.assessment import Assessment
+from lecam.adaptation.options import Options
+from lecam.adaptation.strategy import Plan
+from lecam.data.findings import Finding, listing
+from lecam.data.problem import Problem
+from lecam.results.record import Check
+from lecam.simulators.fitting import Candidate
+from lecam.simulators.units import dead_columns
+
+_STORIES = {
+    "none": "The target is like the source, labels included.",
+    "class-shares": "Only the class shares differ: each class looks as it does in the source, and none is new.",
+    "sensor": "The target is the source seen through the simulator, with at most other class shares and no new class.",
+    "population": "The population differs but the sensors do not: labels follow the features as in the source.",
+}
+_UNDETECTABLE = "No label-free check can see a change that leaves the unlabelled rows as they are, such as swapped labels."
+
+
+def assumptions(plan: Plan, assessment: Assessment, options: Options) -> list[str]:
+    """What the label-free interval rests on."""
+    if not assessment.outlooks:
+        return ["None: no explanation of the shift is trusted, so nothing is claimed about the target risk."]
+    stories = [_STORIES[explanation.kind] for explanation in plan.explanations.surviving]
+    slack = f"at most {options.gamma:g} more than" if options.gamma else "as much as"
+    return [
+        " Or else: ".join(stories) + (" You declared this." if options.assume else ""),
+        f"Target rows lose {slack} simulated rows that the model scores alike. The interval is approximate.",
+        _UNDETECTABLE,
+    ]
+
+
+def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
+    """Each safeguard that needs no labels, with its outcome."""
+    first, partition = plan.explanations.tried[0], assessment.evidence.partition
+    flags = {flag.code: flag.message for flag in assessment.evidence.flags}
+    limit = f"the tolerance is {options.tolerance:g}"
+
+    def check(code: str, failure: str | None, success: str, skipped: str | None = None) -> Check:
+        if skipped:
+            return Check(code, "not_run", skipped)
+        return Check(code, "failed", failure) if failure else Check(code, "passed", success)
+
+    def needs_explanation(what: str) -> str | None:
+        return None if assessment.outlooks else f"{what} needs an explanation that fits."
+
+    mismatch = first.mismatch
+    told = (
+        f"A classifier tells simulated from target rows by {mismatch.estimate:.2f} (at least {mismatch.lower:.2f}); {limit}."
+        if mismatch
+        else ""
+    )
+    differ = (
+        f"The model's outputs on simulated and target rows differ by {partition.estimate:.2f} (at most {partition.upper:.2f}); {limit}."
+        if partition
+        else ""
+    )
+    fitted = any(explanation.rivals for explanation in plan.explanations.surviving)
+    return [
+        check("rows", flags.get("too_few_rows"), "There are enough rows to test a simulation."),
+        check(
+            "mismatch",
+            told if mismatch and mismatch.estimate > options.tolerance else None,
+            told,
+            None if mismatch else "Reweighting needs target rows like the source's, and too few are.",
+        ),
+        check(
+            "outputs",
+            differ if partition and partition.upper > options.tolerance else None,
+            differ,
+            needs_explanation("Comparing the model's outputs"),
+        ),
+        check(
+            "signal",
+            flags.get("signal_destroyed"),
+            "The model clearly beats a constant answer.",
+            needs_explanation("Comparing with a constant answer"),
+        ),
+        check(
+            "other_kernels",
+            flags.get("ambiguous_risk"),
+            "The interval covers the other kernels that fit as well.",
+            needs_explanation("The search for other kernels")
+            or (None if fitted else "No kernel was fitted by likelihood, so no rivals were sought."),
+        ),
+        check(
+            "other_explanations",
+            flags.get("rival_explanation"),
+            "The interval covers every explanation that fits.",
+            f"You declared the kind of shift: {options.assume}."
+            if options.assume
+            else needs_explanation("Weighing rival explanations"),
+        ),
+    ]
+
+
+def findings(problem: Problem, candidate: Candidate, plan: Plan) -> list[Finding]:
+    """What the fit learned that the user should hear of."""
+    found, first = [], plan.explanations.tried[0]
+    if dead := dead_columns(candidate.kernel):
+        message = (
+            f"Columns that are absent, empty or constant in the target are not used there: {listing(dead)}."
+        )
+        found.append(Finding("dead_column", message))
+    if first.status == "fits" and first.shares is not None and problem.outcome and problem.outcome.classes:
+        pairs = zip(
+            problem.outcome.classes, first.shares, np.bincount(problem.y) / len(problem.y), strict=True
+        )
+        if absent := [name for name, share, before in pairs if share < before / 20]:
+            found.append(
+                Finding("absent_class", f"Classes that seem absent from the target: {listing(absent)}.")
+            )
+    if not plan.explanations.surviving and len(candidate.kernel):
+        message = "The simulator shown is the best found, but it does not match the target; do not rely on its figures."
+        found.append(
+            Finding("simulator_refuted" if first.status == "refuted" else "simulator_doubtful", message)
+        )
+    return found

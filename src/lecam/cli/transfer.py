@@ -1,0 +1,50 @@
+"""`lecam transfer`: the main job."""
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lecam.cli.common import emit
+from lecam.cli.tables import (
+    finish,
+    job_options,
+    overwrite_option,
+    progress_bar,
+    random_sample_option,
+    require_deploy_option,
+)
+
+
+@click.command("transfer")
+@job_options()
+@click.option(
+    "-o", "--output", metavar="DIR", type=Path, help="The result folder. [default: a new lecam-result]"
+)
+@overwrite_option
+@click.option(
+    "--pairs",
+    nargs=2,
+    type=Path,
+    metavar="A B",
+    help="The same specimens on the source and target instruments.",
+)
+@click.option("--train-labels", type=Path, metavar="FILE", help="Labelled target rows to train on.")
+@random_sample_option
+@require_deploy_option
+def command(output: Path | None, as_json: bool, require_deploy: bool, **options: Any) -> None:
+    """Train for an unlabelled target, and say whether to deploy.
+
+    SOURCE is a labelled table from the good instrument, and TARGET a table from the worse one: CSV, TSV,
+    Parquet or Excel.
+    """
+    names = (Path("lecam-result" + f"-{k}" * (k > 1)) for k in count(1))
+    output = output or next(name for name in names if options["overwrite"] or not name.exists())
+    with progress_bar(7) as progress:
+        from lecam.api.transfer import transfer
+
+        result = transfer(output=output, progress=progress, **options)
+    emit(as_json, result.to_dict(), result.__str__)
+    click.echo(f"\nSaved in {output}; the report is {output / 'report.html'}.", err=True)
+    finish(result.verdict, require_deploy)

@@ -1,0 +1,95 @@
+"""The label column: classes or numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lecam.data.findings import listing
+from lecam.data.names import codes, distinct, text
+from lecam.data.schema import as_numbers
+from lecam.errors import InputError
+
+TASKS = ("classification", "regression")
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A label's name and, unless it is a number to predict, its classes and how the source spelt them."""
+
+    name: str
+    classes: list[Any] | None = None
+    spellings: list[Any] | None = None
+
+    @classmethod
+    def infer(cls, cells: pd.Series, verbatim: pd.Series, task: str | None) -> "Outcome":
+        """Read the classes from labels, none of them missing. Without a task, few distinct values mean classes."""
+        name = str(cells.name)
+        if task not in (None, *TASKS):
+            raise InputError(f"The task must be classification or regression, not {task!r}.")
+        if cells.nunique() < 2:
+            raise InputError(
+                f"The label {name!r} is the same in every source row, so there is nothing to learn."
+            )
+        if task == "regression" or (task is None and not _looks_like_classes(cells)):
+            return cls(name)
+        if cells.nunique() > MOST_CLASSES:
+            raise InputError(
+                f"The label {name!r} has {cells.nunique():,} distinct values, and at most {MOST_CLASSES:,} "
+                "classes are allowed. Is it the right column, or a number to predict (--task regression)?"
+            )
+        values = distinct(cells)
+        first = ~cells.duplicated()
+        spelt = dict(zip(cells[first], verbatim[first], strict=True))
+        return cls(name, _plain(values), _plain([spelt[value] for value in values]))
+
+    @property
+    def task(self) -> str:
+        """Classification or regression."""
+        return TASKS[self.classes is None]
+
+    @property
+    def count(self) -> int:
+        """The number of classes; 0 for regression."""
+        return len(self.classes or ())
+
+    def encode(self, cells: pd.Series, where: str) -> np.ndarray:
+        """Numbers or class codes; NaN where the label is missing, and -1 for a class that the source lacks."""
+        if self.classes is None:
+            values = as_numbers(cells, where)
+            return np.where(np.isfinite(values), values, np.nan)
+        found = codes(cells, [text(value) for value in self.classes])
+        strangers = np.isnan(found) & cells.notna().to_numpy()
+        if strangers.any() and np.isnan(found).all():
+            raise InputError(
+                f"No label in {where} ({listing(distinct(cells))}) is one of the source's classes "
+                f"({listing(self.classes)})."
+            )
+        return np.where(strangers, -1, found)
+
+    def decode(self, decisions: np.ndarray, as_spelt: bool = False) -> np.ndarray:
+        """Labels of the type that went in or, for files, as they were spelt."""
+        if self.classes is None:
+            return decisions
+        return pd.Series(self.spellings if as_spelt else self.classes).to_numpy()[decisions]
+
+
+def _looks_like_classes(cells: pd.Series) -> bool:
+    if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() == 2:
+        return True
+    counts = cells.value_counts()
+    values = counts.index.to_numpy(dtype=float)
+    if (values != values.round()).any():
+        return False
+    numbered = (
+        values.min() in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() >= counts.max() / 10
+    )
+    return len(cells) >= 3 * len(values) and (len(values) <= 20 or (numbered and len(values) <= MOST_CLASSES))
+
+
+def _plain(values: list[Any]) -> list[Any]:
+    """Python's own numbers, booleans and strings; whole floats stay floats."""
+    native = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return [value if isinstance(value, bool | int | float | str) else str(value) for value in native]

@@ -1,0 +1,45 @@
+"""Tell features from identifiers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+_NAMED_LIKE_ONE = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|index|idx|row|serial)([\W_]*(no|nr|num|number))?$|^id[\W_])|[a-z]I[dD]$"
+)
+
+
+def why_identifier(cells: pd.Series) -> str | None:
+    """Why a column should be left out of the features, or None if it is an ordinary one.
+
+    A row number in a file sorted by class predicts the label perfectly, and means nothing on new rows.
+    """
+    if types.is_datetime64_any_dtype(cells) or types.is_timedelta64_dtype(cells):
+        return "it holds dates or times"
+    cells = cells.dropna()
+    if len(cells) < 10 or types.is_bool_dtype(cells):
+        return None
+    if not types.is_numeric_dtype(cells):
+        different = cells.nunique()
+        if different > max(20, len(cells) / 2) or different == len(cells):
+            return "most of its text occurs only once"
+        return "it is named like one" if different > 20 and _NAMED_LIKE_ONE.search(str(cells.name)) else None
+    values = cells.to_numpy(dtype=float)
+    if not np.isfinite(values).all():
+        return None
+    steps = np.diff(values)
+    if steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+        return "it counts the rows"
+    if (values != values.round()).any():
+        return None
+    different = len(np.unique(values))
+    if _NAMED_LIKE_ONE.search(str(cells.name)) and different > min(20, len(values) - 1):
+        return "it is named like one"
+    if different < len(values):
+        return None
+    if len(values) >= 20 and ((steps > 0).all() or (steps < 0).all()):
+        return "it numbers the rows in order"
+    # Measured whole numbers would repeat by chance (the birthday problem); assigned ones never do.
+    return "its whole numbers never repeat" if len(values) ** 2 / (2 * np.ptp(values)) > 10 else None

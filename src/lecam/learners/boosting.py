@@ -1,0 +1,79 @@
+"""Gradient boosting on a few fixed draws of the kernel."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from lecam.learners.features import Features
+from lecam.learners.lesson import Lesson
+from lecam.learners.models import Forest
+
+MOST_ROWS = 200_000
+
+
+def boost(x: np.ndarray, y: np.ndarray, classify: bool, weights: np.ndarray | None, **settings: Any) -> Any:
+    """Fit scikit-learn's boosting with trees that a `Forest` can hold. `X_val` and `y_val` stop it early."""
+    validation = {name: settings.pop(name) for name in list(settings) if name.endswith("_val")}
+    defaults = {
+        "max_leaf_nodes": 16,
+        "learning_rate": 0.15,
+        "l2_regularization": 1.0,
+        "min_samples_leaf": int(np.clip(len(x) // 40, 2, 20)),
+        "early_stopping": bool(validation),
+        "random_state": 0,
+    }
+    kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
+    with threadpool_limits(1 if x.size < 500_000 else None, "openmp"):  # threads cost more than they save
+        return kind(**defaults | settings).fit(x, y, sample_weight=weights, **validation)
+
+
+def fit_forest(lesson: Lesson, fold: int, rng: np.random.Generator, rounds: int | None = None) -> Forest:
+    """Boost on the rows outside a fold, for `rounds` or else until that fold stops improving."""
+    order = rng.permutation(len(lesson.x))
+    rows = lesson.copies(order[lesson.fold[order] != fold][:MOST_ROWS], 12_000)
+    held = order[lesson.fold[order] == fold][: MOST_ROWS // 10]
+    if lesson.classes:
+        held = held[np.isin(lesson.y[held], lesson.y[rows])]
+    settings: dict[str, Any] = {"max_iter": rounds or 30}
+    if rounds is None and len(held):
+        settings = {
+            "max_iter": 150,
+            "X_val": lesson.features(lesson.draw(held, rng)),
+            "y_val": lesson.y[held],
+        }
+    x, y = lesson.features(lesson.draw(rows, rng)), lesson.y[rows]
+    weights = None if lesson.weights is None else lesson.weights[rows] / lesson.weights.mean()
+    return as_forest(boost(x, y, lesson.classes > 0, weights, **settings), lesson.features, lesson.classes)
+
+
+def as_forest(booster: Any, features: Features, classes: int) -> Forest:
+    """Copy a booster's trees into arrays. A class that it never saw gets no probability."""
+    start, outputs = np.zeros(classes or 1), np.arange(1)
+    if classes:
+        outputs = booster.classes_.astype(int)
+        start[np.setdiff1d(np.arange(classes), outputs)] = -1e3
+        outputs = outputs[-booster.n_trees_per_iteration_ :]  # with two classes, trees score the second
+    start[outputs] = booster._baseline_prediction[0]
+    leaves = np.zeros((booster.n_iter_, len(start), 16))
+    splits: list[tuple[int, int, float, int]] = []
+
+    def number(nodes: list[Any], at: int, first: int, tree: int) -> int:
+        """Number the leaves below a node from `first`, and give the next free number."""
+        value, column, threshold, left, right, is_leaf = nodes[at]
+        if is_leaf:
+            leaves.flat[16 * tree + first] = value
+            return first + 1
+        middle = number(nodes, left, first, tree)
+        splits.append((tree, column, threshold, (1 << middle) - (1 << first)))
+        return number(nodes, right, middle, tree)
+
+    for turn, predictors in enumerate(booster._predictors):
+        for output, predictor in zip(outputs, predictors, strict=True):
+            nodes = predictor.nodes[["value", "feature_idx", "num_threshold", "left", "right", "is_leaf"]]
+            number(nodes.tolist(), 0, 0, turn * len(start) + output)
+    tree, column, threshold, left = np.reshape(splits, (-1, 4)).T
+    return Forest(
+        features, tree.astype(int), column.astype(int), threshold, left.astype(np.uint16), leaves, start
+    )

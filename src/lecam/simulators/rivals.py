@@ -1,0 +1,82 @@
+"""Other kernels that the unlabelled rows cannot rule out. The risk interval has to cover them all."""
+
+import torch
+from torch import Tensor
+
+from lecam.simulators.trials import BASIC, EVIDENCE, Fit, Trials
+
+WEAKER = "less gain and more noise"
+STRONGER = "more gain and less noise"
+
+
+def rivals(trials: Trials, fit: Fit) -> dict[str, Fit]:
+    """The rivals of a fit, by what sets each apart."""
+    if not fit.free.keys() - {"shares"}:
+        return {}
+    found = {"the error of the fit": _mirrored(trials, fit)}
+    if {"gain", "noise"} <= set(trials.parts) and trials.layout.numbers:
+        doubt = _gain_doubt(trials, fit)
+        if doubt.any():
+            found |= {WEAKER: _farthest(trials, fit, -doubt), STRONGER: _farthest(trials, fit, doubt)}
+    if "crosstalk" in fit.free and trials.evidence(fit, other := _restarted(trials, fit)) < EVIDENCE:
+        found["other crosstalk"] = other
+    return found
+
+
+def _mirrored(trials: Trials, fit: Fit) -> Fit:
+    """Refitting to rows simulated from the fit shows its error; the truth may lie as far the other way."""
+    chosen = trials.rng.choice(len(trials.control), len(trials.target), p=trials.control_weights(fit))
+    again = trials.likelihood.maximise(fit.settings, fit.free, trials.simulate(fit, chosen), steps=15)
+    mirrored = {name: 2 * value - again[name] for name, value in fit.settings.items() if name != "shares"}
+    mirrored["noise"] = (2 * fit.settings["noise"] ** 2 - again["noise"] ** 2).clamp_min(0).sqrt()
+    return fit.changed(**mirrored)
+
+
+def _gain_doubt(trials: Trials, fit: Fit) -> Tensor:
+    """Each column's relative uncertainty in how much of its variation is signal; 0 where its values are exact."""
+    errors = trials.standard_errors(fit, [*BASIC, *fit.free])[0]
+    exact = torch.tensor(trials.units.keeps_repeats) & (fit.settings["noise"] == 0)
+    return errors / fit.settings["gain"].abs().clamp_min(0.1) * ~exact
+
+
+def _traded(trials: Trials, fit: Fit, change: Tensor) -> Fit:
+    """Scale each column's signal by 1 + change, and move its noise so that its mean and variance stay."""
+    settings, mixture = fit.settings, trials.likelihood.mixture
+    weights = settings["shares"].softmax(0)[mixture.classes] * mixture.weights
+    means, covariances, _ = trials.likelihood.pushed(
+        {name: settings[name] for name in settings.keys() - {"signal_noise", "correlated_noise"}}
+    )
+    means, variances = (
+        v.flatten(1)[:, : len(change)] for v in (means, covariances.diagonal(dim1=-2, dim2=-1))
+    )
+    mean, noise = weights @ means, settings["noise"] ** 2
+    signal = (weights @ ((means - mean) ** 2 + variances) - noise).clamp_min(1e-6)
+    factor = torch.minimum((1 + change).clamp_min(0), (1 + noise / signal).sqrt())
+    fit = fit.changed(
+        gain=factor * settings["gain"],
+        offset=mean + factor * (settings["offset"] - mean),
+        noise=(noise + (1 - factor**2) * signal).clamp_min(0).sqrt(),
+    )
+    return fit.changed(crosstalk=factor[:, None] * settings["crosstalk"]) if "crosstalk" in settings else fit
+
+
+def _farthest(trials: Trials, fit: Fit, direction: Tensor) -> Fit:
+    """The last kernel along a trade of gain for noise that the target does not reject."""
+    survivor = _traded(trials, fit, direction / 2)
+    for distance in (1, 2, 3, 5, 8, 16, 64):
+        rival = _traded(trials, fit, distance * direction)
+        if trials.evidence(fit, rival, all_rows=True) > EVIDENCE:
+            break
+        survivor = rival
+    return survivor
+
+
+def _restarted(trials: Trials, fit: Fit) -> Fit:
+    """Refit after turning the source in a way that keeps its covariance, which only its shape can undo."""
+    rows = trials.units.source_rows(trials.control.x)[:, : trials.layout.numbers].nan_to_num()
+    root = torch.linalg.cholesky(rows.T @ rows / len(rows) + 0.01 * torch.eye(rows.shape[1]))
+    twist = torch.randn(root.shape, generator=trials.generator).double() * 0.4 / len(root) ** 0.5
+    matrix = torch.diag(fit.settings["gain"]) + fit.settings["crosstalk"]
+    matrix = matrix @ root @ torch.matrix_exp(twist - twist.T) @ root.inverse()
+    turned = fit.changed(gain=matrix.diagonal().clone(), crosstalk=matrix.clone().fill_diagonal_(0))
+    return trials.refit(turned, steps=60, final=True)

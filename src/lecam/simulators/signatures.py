@@ -1,0 +1,104 @@
+"""Degradations that show in one column's values alone: dead, missing, rounded, clipped, or merely rescaled."""
+
+import numpy as np
+from scipy import stats
+
+LEVEL = 0.005
+"""The chance of reporting each kind of fault on a table that has none."""
+
+
+def dead_value(source: np.ndarray, target: np.ndarray, columns: int) -> float | None:
+    """The value at which a target column is stuck (NaN if it is empty), or None if it is alive."""
+    values = _present(target)
+    if not len(values):
+        return np.nan
+    if values.min() < values.max():
+        return None
+    by_chance = np.mean(_present(source) == values[0]) ** len(values) if len(_present(source)) else 0.0
+    if len(values) < 10:  # any one reading is unlikely, and a few rows may well be one specimen's
+        return None
+    return float(values[0]) if by_chance < LEVEL / columns / 100 else None
+
+
+def extra_missing(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """For each column, the rate at which the target loses cells that the source has; 0 if within chance."""
+    n, m = len(source), len(target)
+    lost_source, lost_target = np.isnan(source).sum(0), np.isnan(target).sum(0)
+    chance = stats.hypergeom.sf(lost_target - 1, n + m, lost_source + lost_target, m)
+    rate = (lost_target / m - lost_source / n) / (1 - lost_source / n).clip(1e-9)
+    return np.where(chance < LEVEL / source.shape[1], rate, 0.0)
+
+
+def lattice(values: np.ndarray) -> tuple[float, float]:
+    """The step and origin of the even grid that the values lie on; the step is 0 if there is none to speak of."""
+    values = _present(values)
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) < 2 or len(levels) > len(values) / 2:
+        return 0.0, 0.0
+    origin = levels[counts.argmax()]
+    if len(levels) > 4:
+        levels = levels[1:-1]  # a clipping limit need not lie on the grid
+        origin = levels[counts[1:-1].argmax()]
+    step = np.diff(levels).min()
+    if step < 0.01 * values.std():
+        return 0.0, 0.0
+    step = np.ptp(levels) / np.round(np.ptp(levels) / step)
+    position = (levels - origin) / step
+    if np.abs(position - position.round()).max() > 0.02:
+        return 0.0, 0.0
+    return float(step), float(origin - step * np.round(origin / step))
+
+
+def ceiling(source: np.ndarray, target: np.ndarray) -> float:
+    """The share of target readings that pile up at their maximum, if the source has no such pile; else 0."""
+    source, target = _present(source), _present(target)
+    counts = np.unique(target, return_counts=True)[1]
+    pile, n, m = counts[-1], len(source), len(target)
+    usual = max((source == source.max()).sum(), (source == target.max()).sum())
+    if (
+        len(counts) < 4
+        or pile / m < max(0.005, 3 * usual / n)
+        or pile < 2 * counts[-3:-1].max() + 3 * np.sqrt(pile)
+    ):
+        return 0.0
+    return pile / m if stats.hypergeom.sf(pile - 1, n + m, pile + usual, m) < LEVEL / 100 else 0.0
+
+
+def repeated_share(values: np.ndarray) -> float:
+    """The chance that two readings are equal."""
+    counts = np.unique(_present(values), return_counts=True)[1]
+    return float((counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1))
+
+
+def exact_response(
+    source: np.ndarray, target: np.ndarray, gain: float, offset: float
+) -> tuple[float, float] | None:
+    """The gain and offset, near those given, that carry the source's repeated values exactly onto the target's.
+
+    A model may rely on exact values, such as a zero that means "none", so an estimate is not good enough.
+    """
+    levels, counts = np.unique(_present(source), return_counts=True)
+    readings, weights = np.unique(_present(target), return_counts=True)
+    repeated = counts[counts > 1].sum() / counts.sum()
+    if repeated < 0.5 or len(readings) < 2 or len(levels) < 2 or gain == 0:
+        return None
+    first = readings[weights.argmax()]
+    second = readings[(weights * np.abs(readings - first)).argmax()]
+    common = levels[np.argsort(-counts, kind="stable")[:100]]
+    near = [common[np.argsort(np.abs(gain * common + offset - anchor))[:7]] for anchor in (first, second)]
+    slopes = [((second - first) / (b - a), a) for a in near[0] for b in near[1] if a != b]
+    candidates = np.array([(1.0, 0.0)] + [(slope, first - slope * a) for slope, a in slopes])
+
+    spread = _present(source).std()
+    causes = (readings - candidates[:, 1:]) / candidates[:, :1]
+    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, causes)
+    hit = np.abs(levels[nearest] - causes) < min(1e-3 * spread, 0.05 * np.diff(levels).min())
+    moved = np.abs(causes - (readings - offset) / gain) @ weights / weights.sum() / spread
+    score = np.log(0.5 + hit * counts[nearest]) @ weights / weights.sum() - moved
+    score[(hit @ weights / weights.sum() < 0.9 * repeated) | (moved > 0.25)] = -np.inf
+    score[0] += 0.02  # between equals, nothing changed
+    return tuple(candidates[score.argmax()]) if np.isfinite(score.max()) else None
+
+
+def _present(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]

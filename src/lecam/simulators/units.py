@@ -1,0 +1,184 @@
+"""The bridge between tables in their own units and the standardised, smooth rows that the likelihood models."""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import Tensor
+
+from lecam import kernels
+from lecam.data.schema import Schema
+from lecam.simulators import signatures
+from lecam.simulators.likelihood import Settings, misreadings
+from lecam.simulators.mixture import BLUR, Layout
+
+FARTHEST = 40.0
+"""Standardised values are clipped here, which keeps their products within single precision."""
+
+
+def lost_cells(
+    schema: Schema, source: np.ndarray, target: np.ndarray, known: Collection[str] = ()
+) -> kernels.Chain:
+    """The kernel that blanks cells and kills columns as the target does, other than those `known` to be dead."""
+    values = [signatures.dead_value(s, t, len(schema.names)) for s, t in zip(source.T, target.T, strict=True)]
+    dead = {
+        name: value
+        for name, value in zip(schema.names, values, strict=True)
+        if value is not None and name not in known
+    }
+    rates = zip(schema.names, signatures.extra_missing(source, target).tolist(), strict=True)
+    missing = {name: rate for name, rate in rates if rate > 0 and name not in (*dead, *known)}
+    steps = [kernels.Missing(missing)] * bool(missing) + [kernels.Dead(dead)] * bool(dead)
+    return kernels.Chain(*steps).bind(schema)
+
+
+def dead_columns(kernel: kernels.Chain) -> list[str]:
+    """The columns that a kernel leaves with nothing in them."""
+    return [name for step in kernel if isinstance(step, kernels.Dead) for name in step.columns or ()]
+
+
+class Units:
+    """Standardises each side by its own centre and scale, and turns settings back into a kernel.
+
+    Rounding and clipping, if `parts` allows them, are read from the target's values directly.
+    """
+
+    def __init__(
+        self, schema: Schema, source: np.ndarray, target: np.ndarray, parts: Collection[str]
+    ) -> None:
+        self.schema, self.lost = schema, lost_cells(schema, source, target)
+        alive = ~np.isin(schema.names, dead_columns(self.lost)) & (
+            np.fmax.reduce(source) > np.fmin.reduce(source)
+        )
+        self.numbers = np.flatnonzero(alive & schema.numeric)
+        self.categories = np.flatnonzero(alive & ~schema.numeric)
+        self.names = [schema.names[j] for j in self.numbers]
+        self.layout = Layout(len(self.numbers), schema.sizes[self.categories])
+        self.x, self.z = (side[:: len(side) // 50_000 + 1, self.numbers] for side in (source, target))
+        pairs = list(zip(self.x.T, self.z.T, strict=True))
+
+        self.low, self.high = np.full((2, len(pairs)), [[-np.inf], [np.inf]])
+        self.source_low, self.source_high = self.low.copy(), self.high.copy()
+        for j, (s, t) in enumerate(pairs if "saturate" in parts else ()):
+            if share := signatures.ceiling(s, t):
+                self.high[j], self.source_high[j] = np.nanmax(t), np.nanquantile(s, 1 - share)
+            if share := signatures.ceiling(-s, -t):
+                self.low[j], self.source_low[j] = np.nanmin(t), np.nanquantile(s, share)
+        self.source_centre, self.source_scale = _centre_and_scale(self.x, np.ones(len(pairs)))
+        self.centre, self.scale = _centre_and_scale(self.z, self.source_scale)
+
+        self.step, self.origin = np.reshape([signatures.lattice(t) for _, t in pairs], (-1, 2)).T
+        self.step = self.step * ("quantise" in parts)
+        source_step = np.array([signatures.lattice(s)[0] for s, _ in pairs])
+        repeats = np.reshape([[signatures.repeated_share(v) for v in pair] for pair in pairs], (-1, 2))
+        fewer_levels = (self.step / self.scale > 1.5 * source_step / self.source_scale) & (
+            repeats[:, 1] > 1.3 * repeats[:, 0]
+        )
+        self.coarser = fewer_levels & ~np.isclose(self.step, source_step, rtol=0.01)
+        self.smeared = (repeats[:, 0] > 0.01) & (repeats[:, 1] < repeats[:, 0] / 20) & (len(target) >= 100)
+        self.keeps_repeats = (repeats[:, 0] > 0.002) & (repeats[:, 1] > repeats[:, 0] / 2)
+        self.dither = self.coarser * self.step / self.scale
+
+    def source_rows(self, x: np.ndarray) -> Tensor:
+        """Standardised source rows, clipped at the quantiles at which the target is."""
+        numbers = x[:, self.numbers].clip(self.source_low, self.source_high)
+        return self._rows((numbers - self.source_centre) / self.source_scale, x)
+
+    def target_rows(self, z: np.ndarray, rng: np.random.Generator) -> Tensor:
+        """Standardised target rows, blurred as the likelihood expects and spread over their rounding steps."""
+        numbers = (z[:, self.numbers] - self.centre) / self.scale
+        numbers += BLUR * rng.standard_normal(numbers.shape) + self.dither * (rng.random(numbers.shape) - 0.5)
+        return self._rows(numbers, z)
+
+    def _rows(self, numbers: np.ndarray, whole: np.ndarray) -> Tensor:
+        return torch.tensor(np.hstack([numbers.clip(-FARTHEST, FARTHEST), whole[:, self.categories]]))
+
+    def unchanged(self) -> Settings:
+        """The settings of the kernel that does nothing."""
+        return {
+            "gain": torch.tensor(self.source_scale / self.scale),
+            "offset": torch.tensor((self.source_centre - self.centre) / self.scale),
+            "noise": torch.zeros(len(self.names), dtype=torch.float64),
+        }
+
+    def kernel(self, settings: Settings, exact: bool = False) -> kernels.Chain:
+        """The settings as a kernel in the data's units. `exact` first aligns repeated values exactly."""
+        gain = settings["gain"].numpy() * self.scale / self.source_scale
+        level = self.centre + self.scale * settings["offset"].numpy()  # the reading at the source's centre
+        noise = settings["noise"].abs().numpy() * self.scale
+        gain[np.abs(gain - 1) < 1e-12] = 1
+        offset = level - gain * self.source_centre
+        offset[np.abs(offset) < 1e-9 * (self.scale + np.abs(level))] = 0
+        mixed = bool({"crosstalk", "correlated_noise", "signal_noise"} & settings.keys())
+        aligned = np.zeros(len(gain), dtype=bool)
+        if exact and not mixed:
+            moved = (gain != 1) | (offset != 0)
+            for j in np.flatnonzero(moved & (noise < 0.3 * self.scale) & ~self.coarser):
+                if found := signatures.exact_response(self.x[:, j], self.z[:, j], gain[j], offset[j]):
+                    gain[j], offset[j] = found
+                    aligned[j] = found != (1, 0)
+            noise = np.where(aligned, 0, np.maximum(noise, self.smeared * BLUR / 5 * self.scale))
+        touched = ((gain != 1) | (offset != 0) | (noise > 0) | mixed) & ~aligned
+        # On a grid as fine as the source's, the likelihood has counted the rounding as noise.
+        regridded = exact & (self.step > 0) & touched & ~self.coarser
+        noise[regridded] = _before_rounding(noise[regridded], self.step[regridded])
+
+        steps: list[kernels.Kernel] = []
+        if "crosstalk" in settings:
+            leak = settings["crosstalk"].numpy() * self.scale[:, None] / self.source_scale
+            matrix = self._named(self._named(row) for row in np.diag(gain) + leak)
+            steps.append(kernels.Crosstalk(matrix, self._named(self.source_centre)))
+            gain, offset = np.ones_like(gain), offset - leak @ self.source_centre
+        if (gain != 1).any() or offset.any():
+            steps.append(kernels.GainOffset(self._named(gain), self._named(offset)))
+        if "signal_noise" in settings:
+            relative = settings["signal_noise"].abs().numpy() / np.hypot(1, self.centre / self.scale)
+            steps.append(kernels.SignalNoise(self._named(relative)))
+        if "correlated_noise" in settings:
+            factor = settings["correlated_noise"].numpy() * self.scale[:, None]
+            steps.append(kernels.CorrelatedNoise(self._named(factor.tolist())))
+        if noise.any():
+            steps.append(kernels.Noise(self._named(noise)))
+        if (rounded := regridded | self.coarser).any():
+            steps.append(kernels.Quantise(self._named(self.step, rounded), self._named(self.origin, rounded)))
+        if (clipped := np.isfinite(self.low) | np.isfinite(self.high)).any():
+            steps.append(kernels.Saturate(self._named(self.low, clipped), self._named(self.high, clipped)))
+        if "confusion" in settings:
+            steps += self._confusions(misreadings(settings["confusion"]).numpy())
+        return kernels.Chain(*steps, self.lost).bind(self.schema)
+
+    def _named(self, values, where: np.ndarray | None = None) -> dict:  # type: ignore[no-untyped-def]
+        pairs = enumerate(zip(self.names, values, strict=True))
+        return {name: value for j, (name, value) in pairs if where is None or where[j]}
+
+    def _confusions(self, matrix: np.ndarray) -> list[kernels.Kernel]:
+        steps: list[kernels.Kernel] = []
+        for position, j in enumerate(self.categories):
+            own, levels = self.layout.owner.numpy() == position, self.schema.categories[j] or []
+            table: dict[str, dict[str, float]] = {}
+            for (true, read), p in np.ndenumerate(matrix[np.ix_(own, own)]):
+                if true != read and p > 0.005:
+                    table.setdefault(levels[true], {})[levels[read]] = float(p)
+            if table:
+                steps.append(kernels.Confusion(self.schema.names[j], table))
+        return steps
+
+
+def _before_rounding(noise: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The noise that, once rounded to whole steps, has this standard deviation."""
+    before, moves = np.linspace(0.1, 1, 50), np.arange(1, 7)[:, None]
+    after = np.sqrt((2 * (2 * moves - 1) * ndtr((0.5 - moves) / before)).sum(0))
+    small = np.interp(noise / step, np.r_[0, after], np.r_[0, before])
+    return step * np.where(noise / step < after[-1], small, np.sqrt(np.abs((noise / step) ** 2 - 1 / 12)))
+
+
+def _centre_and_scale(x: np.ndarray, fallback: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and standard deviation of the columns with their extreme hundredths pulled in."""
+    if not x.size:
+        return fallback, fallback
+    trimmed = x.clip(*np.nanquantile(x, [0.01, 0.99], axis=0))
+    scale = np.where(
+        np.ptp(np.nan_to_num(trimmed - np.nanmin(trimmed, 0)), 0) > 0, np.nanstd(trimmed, 0), np.nanstd(x, 0)
+    )
+    return np.nanmean(trimmed, 0), np.where(np.nanmax(x, 0) > np.nanmin(x, 0), scale, fallback)
