@@ -8,6 +8,7 @@ import pandas as pd
 
 from lecam.data.files import Table, read_table
 from lecam.data.findings import listing
+from lecam.data.roles import why_identifier
 from lecam.data.schema import as_numbers
 from lecam.errors import InputError
 from lecam.experiments import FiniteExperiment, discretise_samples, estimate_deficiency
@@ -86,7 +87,7 @@ def _from_rows(
         notes.append(f"left out {unlabelled:,} rows without a label.")
     frame = frame.dropna(subset=label)
     readings = frame.drop(columns=label)
-    if identifiers := [name for name, column in readings.items() if _is_identifier(column)]:
+    if identifiers := [name for name, column in readings.items() if why_identifier(column)]:
         notes.append(f"left out {listing(identifiers)}, taken for identifiers.")
     if len(identifiers) == readings.shape[1]:
         raise InputError("no column of readings is left beside the label.")
@@ -99,13 +100,6 @@ def _from_rows(
     )
     notes.append(f"{counted:,} rows counted in {len(experiment.outcomes)} cells{rest}.")
     return experiment
-
-
-def _is_identifier(column: pd.Series) -> bool:
-    """Unique text, or unique whole numbers in order or without gaps; they could give the label away."""
-    if len(column) < 20 or not column.is_unique or column.dtype.kind == "f":
-        return False
-    return column.dtype.kind not in "iu" or column.is_monotonic_increasing or np.ptp(column) < len(column)
 
 
 def _from_table(table: Table, frame: pd.DataFrame, transpose: bool, notes: list[str]) -> FiniteExperiment:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from lecam.cli.common import emit, json_option, seed_option
+from lecam.cli.plotting import draw, plot_options
 
 
 @click.command("deficiency")
@@ -19,15 +20,7 @@ from lecam.cli.common import emit, json_option, seed_option
 @click.option("--transpose", is_flag=True, help="The tables have the true states in their columns.")
 @click.option("--tolerance", default=0.01, show_default=True, help="The cost that counts as none.")
 @click.option("--alpha", default=0.05, show_default=True, help="The chance that an interval may miss.")
-@click.option(
-    "--plot",
-    type=Path,
-    metavar="FILE",
-    default="deficiency.png",
-    show_default=True,
-    help="Where to draw the plot.",
-)
-@click.option("--no-plot", is_flag=True, help="Write no file.")
+@plot_options("deficiency.png")
 @seed_option
 @json_option
 def command(first: Path, second: Path, plot: Path, no_plot: bool, as_json: bool, **options: Any) -> None:
@@ -45,11 +38,8 @@ def command(first: Path, second: Path, plot: Path, no_plot: bool, as_json: bool,
     """
     from lecam.api.deficiency import compare_instruments
     from lecam.report import deficiency as report
-    from lecam.report.plot_files import check_plot_path
 
-    check_plot_path(plot)
     comparison = compare_instruments(first, second, **options)
     emit(as_json, comparison.to_dict(), lambda: report.summary(comparison))
     if not no_plot:
-        report.plot(comparison, plot)
-        click.echo(f"Plot: {plot}", err=True)
+        draw(lambda path: report.plot(comparison, path), plot)

@@ -23,7 +23,7 @@ OBJECTIVES: dict[str, Callable[[torch.Generator], Objective]] = {
     "block-mmd": lambda generator: partial(block_mmd_squared, seed=generator),
     "linear-mmd": lambda generator: partial(linear_mmd_squared, seed=generator),
     "random-features": lambda generator: partial(random_feature_mmd_squared, seed=generator),
-    "sliced-wasserstein": lambda generator: partial(sliced_wasserstein, seed=generator),
+    "sliced-wasserstein": lambda generator: partial(sliced_wasserstein, p=1, seed=generator),
     "critic": lambda generator: NeuralCritic(seed=generator),
     "classifier-tv": lambda generator: NeuralCritic("total-variation", seed=generator),
 }

@@ -1,12 +1,14 @@
 """Deficiency and minimax risk as sparse linear programs, solved exactly by HiGHS."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.optimize import linprog
 
 from lecam.errors import InputError
 
 MOST_COEFFICIENTS = 5_000_000
+Term = tuple[ArrayLike, ArrayLike, ArrayLike]  # rows, columns and coefficients, which broadcast together
 
 
 def deficiency_program(
@@ -18,14 +20,16 @@ def deficiency_program(
     """
     (states, inputs), outputs = p.shape, q.shape[1]
     _check_size(states * inputs * outputs)
-    excess = [sparse.kron(sparse.csr_array(p), sparse.eye_array(outputs)), -sparse.eye_array(q.size)]
+    # The variables are K, then u, then the largest sum d. The rows are u's, then d's.
+    k = np.arange(inputs * outputs).reshape(inputs, outputs)
+    u, d = np.arange(q.size).reshape(q.shape), q.size + np.arange(states)[:, None]
+    terms: list[Term] = [(u[:, None], k, p[:, :, None]), (u, k.size + u, -1)]
     if prior is None:
-        rows = sparse.block_array(
-            [[*excess, None], [None, _row_sums(states, outputs), -np.ones((states, 1))]]
-        )
+        terms += [(d, k.size + u, 1), (d, k.size + q.size, -1)]
         costs, limits = np.append(np.zeros(q.size), 1), np.append(q, np.zeros(states))
     else:
-        rows, costs, limits = sparse.hstack(excess), prior.repeat(outputs), q.ravel()
+        costs, limits = prior.repeat(outputs), q.ravel()
+    rows = _assemble(terms, (len(limits), k.size + len(costs)))
     kernel, multipliers = _solve(inputs, outputs, costs, rows, limits)
     prior = _normalised(multipliers[q.size :]) if prior is None else prior
     weighted = multipliers[: q.size].reshape(q.shape)
@@ -48,7 +52,7 @@ def _solve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minimise over a kernel and non-negative variables with these costs; give it and the multipliers."""
     cells = inputs * outputs
-    stochastic = sparse.hstack([_row_sums(inputs, outputs), sparse.csr_array((inputs, len(costs)))])
+    stochastic = _assemble([(np.arange(cells) // outputs, np.arange(cells), 1)], (inputs, cells + len(costs)))
     tight = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
     # Nearly dependent rows can defeat one algorithm and not the other.
     for method, options in (("highs-ipm", tight), ("highs-ds", {}), ("highs-ipm", {"presolve": False})):
@@ -66,8 +70,11 @@ def _solve(
     raise InputError(f"HiGHS could not solve this problem: {solution.message}")
 
 
-def _row_sums(rows: int, columns: int) -> sparse.sparray:
-    return sparse.kron(sparse.eye_array(rows), np.ones((1, columns)), format="csr")
+def _assemble(terms: list[Term], shape: tuple[int, int]) -> sparse.sparray:
+    parts = [[array.ravel() for array in np.broadcast_arrays(*term)] for term in terms]
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    kept = values != 0
+    return sparse.coo_array((values[kept], (rows[kept], columns[kept])), shape, dtype=float)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

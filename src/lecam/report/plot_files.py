@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from lecam.errors import InputError
 
@@ -35,4 +36,9 @@ def plot_file(path: str | os.PathLike[str], size: tuple[float, float]) -> Iterat
     with matplotlib.rc_context(STYLE):
         figure = Figure(size, dpi=130, layout="constrained")
         yield figure
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if axis.get_scale() == "log":  # whose own labels are mathtext
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter("")
         figure.savefig(path)

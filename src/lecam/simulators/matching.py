@@ -12,7 +12,7 @@ from lecam.divergences import Objective, objective
 from lecam.divergences.samples import as_tensor, check_count
 from lecam.errors import InputError
 
-DEFAULT_DIVERGENCE = "energy"
+DEFAULT_DIVERGENCE = "sliced-wasserstein"
 ROUND = 40  # steps between measurements of the units
 RATE = 0.06  # the first steps move a draw by about this many standard deviations per parameter
 MOST_COUPLED = 400  # up to this many parameters, those that nearly cancel each other are stepped together
