@@ -15,10 +15,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import lecam
 from benchmarks.common import OUTPUT, load
-from lecam.baselines.spectral import fit_spectral_blend
-from lecam.kernels import draw
-from lecam.simulators.paired import fit_paired
 
 INSTRUMENTS = {"nir_corn": ["m5", "mp5", "mp6"], "nir_tablet": ["instrument1", "instrument2"]}
 PAIRS = 10
@@ -51,10 +49,8 @@ def lecam_predictions(
     source: np.ndarray, y: np.ndarray, target: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None
 ) -> np.ndarray:
     """lecam's entry, with or without the pairs."""
-    if pairs is None:
-        return fit_spectral_blend(Ridge, source, y, target).scores(target)
-    rows = np.tile(np.arange(len(source)), min(20, 4_000_000 // source.size))
-    return Ridge(draw(fit_paired(*pairs), source[rows]), y[rows]).scores(target)
+    labelled = pd.DataFrame(source).add_prefix("x").assign(label=y)
+    return lecam.transfer(labelled, target, "label", pairs=pairs, learner="linear").predict(target)
 
 
 def piecewise_direct(

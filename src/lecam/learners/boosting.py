@@ -24,9 +24,20 @@ def boost(x: np.ndarray, y: np.ndarray, classify: bool, weights: np.ndarray | No
         "early_stopping": bool(validation),
         "random_state": 0,
     }
+    if weights is not None:
+        x = np.column_stack([_coarsened(column, settings.get("max_bins", 255)) for column in x.T])
     kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
     with threadpool_limits(1 if x.size < 500_000 else None, "openmp"):  # threads cost more than they save
         return kind(**defaults | settings).fit(x, y, sample_weight=weights, **validation)
+
+
+def _coarsened(values: np.ndarray, bins: int) -> np.ndarray:
+    """Round to the nearest of a few quantiles, since scikit-learn takes seconds to bin weighted rows itself."""
+    present = np.sort(values[~np.isnan(values)])
+    if np.count_nonzero(np.diff(present)) < bins:
+        return values
+    levels = np.unique(present[np.linspace(0, len(present) - 1, bins).astype(int)])
+    return np.where(np.isnan(values), values, levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)])
 
 
 def fit_forest(lesson: Lesson, fold: int, rng: np.random.Generator, rounds: int | None = None) -> Forest:

@@ -70,6 +70,13 @@ def repeated_share(values: np.ndarray) -> float:
     return float((counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1))
 
 
+def too_sharp_for(source: np.ndarray, target: np.ndarray, noise: float, step: float) -> bool:
+    """Whether the target repeats its values as often as the source does, which this noise would have prevented."""
+    noisy = source + noise * np.random.default_rng(0).standard_normal(len(source))
+    blurred = repeated_share(step * np.round(noisy / step) if step else noisy)
+    return repeated_share(target) > max(0.8 * repeated_share(source), 1.25 * blurred)
+
+
 def exact_response(
     source: np.ndarray, target: np.ndarray, gain: float, offset: float
 ) -> tuple[float, float] | None:

@@ -119,6 +119,9 @@ class Units:
                     gain[j], offset[j] = found
                     aligned[j] = found != (1, 0)
             noise = np.where(aligned, 0, np.maximum(noise, self.smeared * BLUR / 5 * self.scale))
+        if exact and not mixed:
+            for j in np.flatnonzero(self.keeps_repeats & (noise > 0) & ~self.coarser):
+                noise[j] *= not signatures.too_sharp_for(self.x[:, j], self.z[:, j], noise[j], self.step[j])
         touched = ((gain != 1) | (offset != 0) | (noise > 0) | mixed) & ~aligned
         # On a grid as fine as the source's, the likelihood has counted the rounding as noise.
         regridded = exact & (self.step > 0) & touched & ~self.coarser

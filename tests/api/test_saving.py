@@ -1,0 +1,153 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import lecam
+from lecam import InputError, kernels
+from lecam.results import folder
+
+
+class OwnEstimator(LogisticRegression):
+    pass
+
+
+class OwnKernel(kernels.Kernel):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 4).requires_grad_(False)
+        self.layer.weight.copy_(torch.diag(torch.tensor([2.0, 1, 1, 1])))
+        self.layer.bias.copy_(torch.tensor([5.0, 0, 0, 0]))
+        self.std = np.array([0, 1.5, 0, 0])
+
+    def forward(self, x, generator):
+        return self.layer(x) + torch.tensor(self.std) * torch.randn(x.shape, generator=generator)
+
+
+def files(path):
+    return {file.name: file.read_bytes() for file in path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"learner": "auto"}, {"learner": RandomForestClassifier(5)}, {"kernel": "none"}],
+    ids=["default", "scikit-learn", "blend"],
+)
+def test_a_result_comes_back_whole(source, target, transfer, options, tmp_path):
+    result = transfer(source[:500], target[target["y"] != "ant"][:500], **options)
+    loaded = lecam.load(result.save(tmp_path / "first"))
+    assert loaded.record == result.record
+    for domain in ("target", "source", "mixed"):
+        np.testing.assert_array_equal(
+            loaded.predict_proba(target, domain), result.predict_proba(target, domain)
+        )
+    assert loaded.simulator.sample(source, seed=1).equals(result.simulator.sample(source, seed=1))
+    copy, original = files(loaded.save(tmp_path / "second")), files(tmp_path / "first")
+    assert all(copy[name] == original[name] for name in ("result.json", "report.html", "predictions.csv"))
+
+
+def test_own_classes_load_only_when_trusted(source, target, transfer, tmp_path):
+    result = transfer(source, target, learner=OwnEstimator(), kernel=OwnKernel())
+    path = result.save(tmp_path / "out")
+    for trusted, missing in (([OwnKernel], "OwnEstimator"), ([OwnEstimator], "OwnKernel")):
+        with pytest.raises(InputError, match=f"trusted=.*{missing}"):
+            lecam.load(path, trusted)
+    loaded = lecam.load(path, trusted=[OwnEstimator, OwnKernel])
+    np.testing.assert_array_equal(loaded.predict(target), result.predict(target))
+    assert loaded.simulator.sample(source).equals(result.simulator.sample(source))
+
+
+def test_what_cannot_be_saved_is_refused_before_training(source, target, transfer, tmp_path):
+    stages, kernel = [], OwnKernel()
+    kernel.extra = lambda x: x
+    for options in (
+        {"learner": make_pipeline(FunctionTransformer(lambda x: x), LogisticRegression())},
+        {"kernel": kernel},
+    ):
+        with pytest.raises(InputError, match="cannot be saved"):
+            transfer(source, target, output=tmp_path / "out", progress=stages.append, **options)
+    assert stages == []
+
+
+def test_a_model_file_cannot_name_other_classes(saved, tmp_path):
+    path = shutil.copytree(saved, tmp_path / "out")
+    (path / "model.safetensors").write_bytes(
+        (path / "model.safetensors").read_bytes().replace(b'"Outcome"', b'"Trusted"')
+    )
+    with pytest.raises(InputError, match="damaged"):
+        lecam.load(path)
+
+
+def test_only_a_result_is_replaced_and_only_when_asked(saved, tmp_path):
+    result, path = lecam.load(saved), shutil.copytree(saved, tmp_path / "out")
+    with pytest.raises(InputError, match="--overwrite"):
+        result.save(path)
+    assert files(lecam.load(path).save(path, overwrite=True)).keys() == files(saved).keys()
+    (path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="also holds notes.txt"):
+        result.save(path, overwrite=True)
+    with pytest.raises(InputError, match="not a lecam result"):
+        result.save(tmp_path, overwrite=True)
+    with pytest.raises(InputError, match="is a file"):
+        result.save(path / "notes.txt", overwrite=True)
+    assert (path / "notes.txt").read_text() == "mine"
+
+
+def test_a_folder_that_holds_an_input_is_not_replaced(saved, source, tmp_path):
+    path = shutil.copytree(saved, tmp_path / "out")
+    with pytest.raises(InputError, match="holds the input to_label.csv"):
+        lecam.transfer(source, path / "to_label.csv", "y", output=path, overwrite=True)
+
+
+@pytest.mark.parametrize("moment", ["writing", "swapping"])
+@pytest.mark.parametrize("replacing", [False, True])
+def test_an_interruption_while_saving_loses_nothing(saved, tmp_path, monkeypatch, moment, replacing):
+    path, rename = tmp_path / "out", Path.rename
+    if replacing:
+        shutil.copytree(saved, path)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    if moment == "writing":
+        monkeypatch.setattr(folder, "write_record", interrupt)
+    else:
+        monkeypatch.setattr(
+            Path, "rename", lambda self, to: interrupt() if self.name == "new" else rename(self, to)
+        )
+    with pytest.raises(KeyboardInterrupt):
+        lecam.load(saved).save(path, overwrite=True)
+    assert list(tmp_path.iterdir()) == [path] * replacing
+    assert not replacing or files(path) == files(saved)
+
+
+@pytest.mark.parametrize("name", ["result.json", "model.safetensors"])
+def test_a_truncated_file_is_named(saved, tmp_path, name):
+    path = shutil.copytree(saved, tmp_path / "out")
+    (path / name).write_bytes((path / name).read_bytes()[:500])
+    with pytest.raises(InputError, match=f"damaged: {name}"):
+        lecam.load(path)
+
+
+def test_a_newer_format_is_refused(saved, tmp_path):
+    path = shutil.copytree(saved, tmp_path / "out")
+    (path / "result.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="newer lecam"):
+        lecam.load(path)
+
+
+def test_loading_and_predicting_need_neither_torch_nor_scikit_learn(saved):
+    code = f"import sys, lecam; lecam.load(r'{saved}').predict(r'{saved / 'to_label.csv'}'); print({{'torch', 'sklearn'}} & set(sys.modules))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+        == "set()\n"
+    )
