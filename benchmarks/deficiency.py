@@ -99,12 +99,13 @@ def families():
         show(name, *ours(*pair))
 
 
-def coverage(repeats=60):
+def coverage(repeats=40):
     rng = np.random.default_rng(0)
     test = FiniteExperiment([[0.9, 0.1], [0.1, 0.9]])
     pairs = {
         "incomparable tests": (test, FiniteExperiment([[0.7, 0.3, 0], [0, 0.3, 0.7]])),
         "equal tests": (test, test),
+        "random, 4 by 8": random_pair(4, 8),
         "equal, 4 by 8": random_pair(4, 8)[:1] * 2,
     }
     for name, pair in pairs.items():

@@ -137,7 +137,7 @@ def mmd(python):
         print(f"  {8 * COLUMNS * rows**2 / seconds / peak:.0%} of the peak of {peak / 1e9:.0f} GFLOP/s")
 
 
-def level(python, repeats=2000):
+def level(python, repeats=5000):
     from lecam.divergences import two_sample_test
 
     rng = np.random.default_rng(0)

@@ -70,7 +70,7 @@ def test_labelled_data_sets(run):
     )
     found = json.loads(run(good, poor, "--label", "y", "--json", "--no-plot").stdout)
     low, high = found["backward"]["interval"]
-    assert low < 0.9332 - 0.6915 < high < low + 0.08 and found["forward"]["deficiency"] < 0.01
+    assert low < 0.9332 - 0.6915 < high < low + 0.1 and found["forward"]["deficiency"] < 0.01
     assert "discretised experiments" in found["notes"][-1] and "identifiers" in found["notes"][0]
 
 

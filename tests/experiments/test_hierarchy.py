@@ -113,6 +113,14 @@ def test_cells_see_interactions_categories_and_gaps():
     assert "missing" in ex.discretise_samples(np.where(probe == "up", reading, np.nan), labels).outcomes
 
 
+def test_noise_does_not_part_equal_instruments():
+    rng = np.random.default_rng(0)
+    rows = rng.dirichlet(np.ones(8), 4)
+    pairs = [map(FiniteExperiment.from_counts, rng.multinomial(50, [rows, rows])) for _ in range(10)]
+    found = [ex.estimate_deficiency(*pair, resamples=20) for pair in pairs]
+    assert min(f.value for f in found) > 0.03 and sum(f.interval[0] == 0 for f in found) >= 9
+
+
 def test_a_few_perfect_counts_leave_doubt():
     perfect = FiniteExperiment.from_counts(5 * np.eye(2))
     found = ex.estimate_deficiency(perfect, FiniteExperiment(np.eye(2)), resamples=50)

@@ -60,9 +60,13 @@ def check_samples(x: Rows, y: Rows, x_weights: Rows = None, y_weights: Rows = No
         if not math.isfinite(mean.sum().item()):
             raise InputError(f"{name} holds NaN or infinite values; drop or fill them first.")
     centre = x_mean.lerp(y_mean, 0.5)
+    if centre.norm() > (x.detach()[:15] - centre).norm(dim=1).median() / 4:
+        x, y = x - centre, y - centre
+    else:  # near enough to the origin already, which saves a copy
+        centre = torch.zeros_like(centre)
     return Samples(
-        x - centre,
-        y - centre,
+        x,
+        y,
         _weights(x_weights, x, "x_weights"),
         _weights(y_weights, y, "y_weights"),
         centre=centre,

@@ -67,7 +67,7 @@ def _transport_cost(samples: Samples, units: Tensor, p: float) -> Tensor:
     else:
         u, v = _sort(u), _sort(v)
         if u.shape == v.shape:
-            return _power(u - v, p).mean(1).sum()
+            return _power(u.sub_(v), p).mean(1).sum()
         u_levels, v_levels = samples.x_weights.cumsum(0)[None], samples.y_weights.cumsum(0)[None]
     levels = torch.cat([u_levels, v_levels], 1)
     order = _argsort(levels, merge=True)

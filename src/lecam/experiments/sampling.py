@@ -12,7 +12,7 @@ from lecam.experiments.finite import FiniteExperiment
 from lecam.experiments.hierarchy import LikelihoodDistortion, posterior_gaps
 from lecam.experiments.posteriors import check_labelled, held_out_posteriors
 
-MOST_RESAMPLED = 30_000  # parameter values × outcomes × outcomes; past it, only the guaranteed interval
+MOST_SOLVED = 10_000  # parameter values × outcomes × outcomes; past it, resamples keep the observed kernel
 
 
 @dataclass(frozen=True)
@@ -57,18 +57,26 @@ def estimate_deficiency(
         raise InputError("alpha must lie between 0 and 1, and resamples from 20 to 100,000.")
     observed, second = deficiency(first, second), first.align(second)
 
-    def widened(margin: float) -> tuple[float, float]:
-        return max(0.0, observed.lower - margin), min(1.0, observed.upper + margin)
-
-    certain = margin = _radius(first, alpha / 2) + _radius(second, alpha / 2)
-    if certain and first.probabilities.size * len(second.outcomes) <= MOST_RESAMPLED:
-        rng = np.random.default_rng(seed)
-        draws = [deficiency(_resampled(first, rng), _resampled(second, rng)).value for _ in range(resamples)]
-        # The bias can have either sign, so the longer arm of the percentile interval serves for both.
-        margin = min(
-            certain, float(abs(np.quantile(draws, [alpha / 2, 1 - alpha / 2]) - observed.value).max())
+    radius = _radius(first, alpha / 2) + _radius(second, alpha / 2)
+    low, high = guaranteed = max(0.0, observed.lower - radius), min(1.0, observed.upper + radius)
+    if radius:
+        rng, solvable = (
+            np.random.default_rng(seed),
+            first.probabilities.size * len(second.outcomes) <= MOST_SOLVED,
         )
-    return EstimatedDeficiency(observed, widened(margin), widened(certain))
+        residual = first.probabilities @ observed.kernel - second.probabilities
+        noises, values = [], []
+        for _ in range(resamples):
+            e, f = _resampled(first, rng), _resampled(second, rng)
+            moved = e.probabilities @ observed.kernel - f.probabilities
+            noises.append(abs(moved - residual).sum(1).max() / 2)
+            values.append(deficiency(e, f).value if solvable else abs(moved).sum(1).max() / 2)
+        # Noise inflates the estimate by no more than it moves the kernel's residual. Resampled deficiencies
+        # would understate that for instruments that are nearly equal, so they set only the upper end.
+        low = max(low, observed.lower - float(np.quantile(noises, 1 - alpha / 2)))
+        arms = abs(np.quantile(values, [alpha / 2, 1 - alpha / 2]) - observed.upper)
+        high = min(high, observed.upper + float(arms.max()))
+    return EstimatedDeficiency(observed, (low, high), guaranteed)
 
 
 def _radius(experiment: FiniteExperiment, alpha: float) -> float:

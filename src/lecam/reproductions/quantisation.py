@@ -33,7 +33,8 @@ def run(
     for width in WIDTHS:
         origin = 0 if floor else width / 2
         # Halves of a narrow bin are enough: across one, the density is nearly straight.
-        rounded, fine = binned(origin, width), binned(0, width / (2 * np.ceil(width / (0.1 * sigma))))
+        parts = 2 * np.ceil(width / (0.1 * sigma)) * (2 if width > 2 * sigma else 1)
+        rounded, fine = binned(origin, width), binned(0, width / parts)
         costs.append(deficiency(rounded, fine, method="exact").value)
         inflations.append(estimation.bayes(rounded).risk / unrounded)
         name = f"width {width:g}"
