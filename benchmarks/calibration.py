@@ -32,21 +32,15 @@ def run(group: str, table: str, shift: str, rows: int, learner: str, seed: int) 
     if shift == "swapped-labels":
         target = target.assign(label=target["label"].sample(frac=1, random_state=seed).to_numpy())
     task = "regression" if table in planted_shifts.REGRESSION else "classification"
-    result = lecam.transfer(
-        planted.source, planted.unlabelled, "label", task=task, learner=learner, seed=seed
-    )
-    return {"group": group, "table": table, "shift": shift, "rows": rows, "learner": learner} | judged(
-        result, target
-    )
+    result = lecam.transfer(planted.source, planted.unlabelled, "label", task=task, learner=learner, seed=seed)
+    return {"group": group, "table": table, "shift": shift, "rows": rows, "learner": learner} | judged(result, target)
 
 
 def cases(seeds: list[int]) -> list[tuple]:
     """Every table and shift at three of the five sizes, in rotation; a third of them with the linear learner."""
     shifts = [(group, shift) for group, names in GROUPS.items() for shift in names]
     found = []
-    for seed, (t, table), (s, (group, shift)) in product(
-        seeds, enumerate(planted_shifts.TABLES), enumerate(shifts)
-    ):
+    for seed, (t, table), (s, (group, shift)) in product(seeds, enumerate(planted_shifts.TABLES), enumerate(shifts)):
         if not (table in planted_shifts.REGRESSION and "shares" in shift):
             for k in range(1 if group == "undetectable" else 3):
                 learner = "linear" if (t + s + k) % 3 == 0 else "auto"
@@ -55,9 +49,7 @@ def cases(seeds: list[int]) -> list[tuple]:
 
 
 def earlier(name: str, pattern: str, group: str) -> pd.DataFrame:
-    return pd.DataFrame([json.loads(file.read_text()) for file in (OUTPUT / name).glob(pattern)]).assign(
-        group=group
-    )
+    return pd.DataFrame([json.loads(file.read_text()) for file in (OUTPUT / name).glob(pattern)]).assign(group=group)
 
 
 def summary(runs: pd.DataFrame) -> pd.Series:

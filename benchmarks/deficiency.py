@@ -56,9 +56,7 @@ def highs(first, second, solver, tolerance=0.01, seconds=600.0):
         "run_crossover": "off",
         "time_limit": seconds,
     }
-    for name, value in (
-        options | {"ipm_optimality_tolerance": tolerance, "kkt_tolerance": tolerance}
-    ).items():
+    for name, value in (options | {"ipm_optimality_tolerance": tolerance, "kkt_tolerance": tolerance}).items():
         solve.setOptionValue(name, value)
     solve.addVars(columns, np.zeros(columns), np.full(columns, np.inf))
     solve.changeColCost(columns - 1, 1)

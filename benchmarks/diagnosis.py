@@ -16,9 +16,7 @@ KINDS = ("none", "noise", "gain", "shares", "selection")
 def run(table: str, kind: str, rows: int, seed: int) -> dict:
     planted = planted_shifts.plant(table, kind, seed, rows)
     task = "regression" if table in planted_shifts.REGRESSION else "classification"
-    diagnosis = lecam.diagnose(
-        planted.source, planted.unlabelled, "label", task=task, learner="linear", seed=seed
-    )
+    diagnosis = lecam.diagnose(planted.source, planted.unlabelled, "label", task=task, learner="linear", seed=seed)
     surviving = [e["parts"] for e in diagnosis.explanations if e["status"] == "fits"]
     named = not diagnosis.shift if kind == "none" else [kind] in surviving
     found = {"shift": diagnosis.shift, "surviving": surviving, "direction": diagnosis.direction}
@@ -33,9 +31,7 @@ def run(table: str, kind: str, rows: int, seed: int) -> dict:
 
 def cases(seeds: list[int]) -> list[tuple]:
     tables = planted_shifts.TABLES
-    kinds = [
-        (t, k, 4000) for t in tables for k in KINDS if not (t in planted_shifts.REGRESSION and k == "shares")
-    ]
+    kinds = [(t, k, 4000) for t in tables for k in KINDS if not (t in planted_shifts.REGRESSION and k == "shares")]
     calm = [(t, "none", rows) for t in tables for rows in (60, 100, 200, 400, 1000)]
     return [(*case, seed) for seed in seeds for case in kinds + calm]
 
@@ -45,9 +41,7 @@ def report(runs: pd.DataFrame) -> None:
     print(full.groupby("kind", sort=False)[["named", "alone"]].agg(share).to_string())
     print("Named:", share(full["named"]))
     print(pd.crosstab(full["kind"], full["direction"]))
-    print(
-        f"False alarms: {share(alarms)}, p = {binom.sf(alarms.sum() - 1, len(alarms), 0.05):.2f} against 5%"
-    )
+    print(f"False alarms: {share(alarms)}, p = {binom.sf(alarms.sum() - 1, len(alarms), 0.05):.2f} against 5%")
     print(runs.loc[~runs["named"], ["table", "kind", "rows", "surviving"]].to_string())
 
 

@@ -19,9 +19,7 @@ import numpy as np
 import torch
 
 COLUMNS, BANDWIDTH = 32, 6.0
-QUIET_AND_SERIAL = dict.fromkeys(
-    ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "DO_NOT_TRACK"], "1"
-)
+QUIET_AND_SERIAL = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "DO_NOT_TRACK"], "1")
 
 
 def samples(rows):
@@ -144,10 +142,7 @@ def level(python, repeats=5000):
     laws = {"normal": rng.standard_normal, "0 or 1": lambda shape: rng.integers(2, size=shape)}
     for name, law in laws.items():
         for statistic in ("mmd", "energy"):
-            tests = (
-                two_sample_test(law((60, 8)), law((40, 8)), statistic=statistic, seed=i)
-                for i in range(repeats)
-            )
+            tests = (two_sample_test(law((60, 8)), law((40, 8)), statistic=statistic, seed=i) for i in range(repeats))
             rejected = np.mean([test.p_value <= 0.05 for test in tests])
             print(f"{statistic}, {name}: rejects {rejected:.4f} of {repeats}")
 

@@ -61,18 +61,14 @@ def run(table: str, shift: str, seed: int) -> dict:
         result = lecam.transfer(planted.source, planted.unlabelled, "label", kernel="noise", seed=seed)
         return row | judged(result, planted.target)
     row |= judged(lecam.transfer(planted.source, planted.unlabelled, "label", seed=seed), planted.target)
-    remedies = Remedies(
-        read_problem(planted.source, planted.unlabelled, Roles("label"))[0], Options(seed=seed)
-    )
+    remedies = Remedies(read_problem(planted.source, planted.unlabelled, Roles("label"))[0], Options(seed=seed))
 
     def risk(scores: np.ndarray) -> float:
         answers = remedies.problem.outcome.decode(remedies.loss.decide(scores, None))
         return true_risk(answers, planted.target["label"], row["task"])
 
     row["oracle"] = row["source"] if shift == "none" else risk(oracle_scores(remedies, planted))
-    return row | {
-        name: risk(skada_scores(remedies, adapter)) for name, adapter in SKADA.items() if shift in NOISY
-    }
+    return row | {name: risk(skada_scores(remedies, adapter)) for name, adapter in SKADA.items() if shift in NOISY}
 
 
 def report(runs: pd.DataFrame) -> None:
@@ -84,11 +80,13 @@ def report(runs: pd.DataFrame) -> None:
     classes, numbers = runs[runs["task"] == "classification"], runs[runs["task"] == "regression"]
     gaps = 100 * (cases["lecam"] - cases["oracle"])["classification"]
     print(
-        f"Points below the oracle: mean {gaps.mean():.2f}, worst case {gaps.max():.2f}, worst run {100 * (classes['lecam'] - classes['oracle']).max():.2f}"
+        f"Points below the oracle: mean {gaps.mean():.2f}, worst case {gaps.max():.2f}, worst run "
+        f"{100 * (classes['lecam'] - classes['oracle']).max():.2f}"
     )
     ratios = (cases["lecam"] / cases["oracle"] - 1)["regression"]
     print(
-        f"Error over the oracle's: mean {ratios.mean():.1%}, worst case {ratios.max():.1%}, worst run {(numbers['lecam'] / numbers['oracle'] - 1).max():.1%}"
+        f"Error over the oracle's: mean {ratios.mean():.1%}, worst case {ratios.max():.1%}, worst run "
+        f"{(numbers['lecam'] / numbers['oracle'] - 1).max():.1%}"
     )
     noisy = cases.dropna(subset=list(SKADA))
     distances = pd.DataFrame({"lecam": noisy["lecam"], "skada": noisy[list(SKADA)].min(axis=1)}).sub(
@@ -109,8 +107,10 @@ def report(runs: pd.DataFrame) -> None:
     for name, truth, claims in (("adapted", runs["lecam"], runs), ("unadapted", runs["source"], before)):
         own = claims.loc[classes.index]
         print(
-            f"{name}: off by {100 * (own['estimate'] - truth).abs().mean():.2f} points; interval in {share(own['lower'].notna())}, "
-            f"median width {(own['upper'] - own['lower']).median():.3f}, holds {coverage(truth[own.index], own['lower'], own['upper'])}; "
+            f"{name}: off by {100 * (own['estimate'] - truth).abs().mean():.2f} points; interval in "
+            f"{share(own['lower'].notna())}, "
+            f"median width {(own['upper'] - own['lower']).median():.3f}, holds "
+            f"{coverage(truth[own.index], own['lower'], own['upper'])}; "
             f"regression holds {coverage(*(v[numbers.index] for v in (truth, claims['lower'], claims['upper'])))}"
         )
     deploys = runs["verdict"] == "deploy"

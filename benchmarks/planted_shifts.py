@@ -67,9 +67,7 @@ def plant(table: str, shift: str, seed: int, rows: int = 4000, target_rows: int 
     return Planted(source, rest[:size].reset_index(drop=True), rest[size:], kernel, shares)
 
 
-def _beyond_the_family(
-    x: np.ndarray, parts: list[str], std: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _beyond_the_family(x: np.ndarray, parts: list[str], std: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Degradations that none of lecam's kernels can reproduce."""
     if "heavy-tails" in parts:
         x = x + 0.5 * std * rng.standard_t(2.5, x.shape)

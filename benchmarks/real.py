@@ -57,9 +57,7 @@ def report(runs: pd.DataFrame) -> None:
     for key, part in runs.groupby(["split", "learner"], sort=False):
         scores = part.set_index(["task", "set", "pair", "strategy", "verdict"])[METHODS].dropna(axis=1)
         harmed = scores.lt(scores["source only"] - 0.02, axis=0)
-        print(
-            f"\n{key}", scores.round(3).to_string(), "Mean", scores.groupby("set").mean().round(3), sep="\n"
-        )
+        print(f"\n{key}", scores.round(3).to_string(), "Mean", scores.groupby("set").mean().round(3), sep="\n")
         print(
             scores.groupby("task").mean().round(3),
             f"Mean of all {len(scores)}",
@@ -75,9 +73,7 @@ def cases(seeds: list[int]) -> list[tuple]:
         ("suite", "auto", REAL_SUITE),
         ("held-out", "linear", HELD_OUT),
     ]
-    return [
-        (split, learner, *pair, seed) for seed in seeds for split, learner, pairs in splits for pair in pairs
-    ]
+    return [(split, learner, *pair, seed) for seed in seeds for split, learner, pairs in splits for pair in pairs]
 
 
 if __name__ == "__main__":

@@ -25,9 +25,7 @@ def run_cases(
     parser = argparse.ArgumentParser(description=doc)
     parser.add_argument("--seeds", type=int, nargs="+", default=seeds)
     parser.add_argument("--only", default="", help="run only the cases whose name contains this")
-    parser.add_argument(
-        "--part", default="1/1", help="K/N runs every Nth case, to share the work among processes"
-    )
+    parser.add_argument("--part", default="1/1", help="K/N runs every Nth case, to share the work among processes")
     parser.add_argument("--resume", action="store_true", help="skip the cases that have figures already")
     options = parser.parse_args()
     part, parts = map(int, options.part.split("/"))
@@ -43,9 +41,7 @@ def run_cases(
 def true_risk(predictions: np.ndarray, labels: pd.Series, task: str) -> float:
     """Error rate, or mean absolute error."""
     truth = labels.to_numpy()
-    return float(
-        np.mean(predictions != truth) if task == "classification" else np.abs(predictions - truth).mean()
-    )
+    return float(np.mean(predictions != truth) if task == "classification" else np.abs(predictions - truth).mean())
 
 
 def judged(result: Any, target: pd.DataFrame) -> dict[str, Any]:
@@ -71,9 +67,7 @@ def judged(result: Any, target: pd.DataFrame) -> dict[str, Any]:
 
 def _least_budget(record: Any) -> float | None:
     """The smallest budget at which the gate would deploy, so that one run can be judged at any budget."""
-    flags = [
-        flag for flag in record.evidence.flags if flag.code not in ("ambiguous_risk", "rival_explanation")
-    ]
+    flags = [flag for flag in record.evidence.flags if flag.code not in ("ambiguous_risk", "rival_explanation")]
     evidence = replace(record.evidence, flags=flags)  # those two only say why the interval crosses the budget
     deploys = decide(evidence, np.inf, record.settings.tolerance).verdict == "deploy"
     return record.risk.upper if deploys else None

@@ -51,20 +51,14 @@ def skada_weights(source, target, gamma):
     from skada import KMMReweightAdapter
 
     domains = np.repeat([1, -1], [len(source), len(target)])
-    return (
-        KMMReweightAdapter(gamma=gamma)
-        .fit(np.vstack([source, target]), sample_domain=domains)
-        .source_weights_
-    )
+    return KMMReweightAdapter(gamma=gamma).fit(np.vstack([source, target]), sample_domain=domains).source_weights_
 
 
 def probe_losses(rows, centres):
     """Give 0-1 losses to estimate: of 100 half-spaces, and of 100 balls in random pairs of columns."""
     halves = rows @ centres.T > 0
     pairs = np.argsort(centres, axis=1)[:, :2]
-    balls = [
-        cdist(rows[:, pair], centre[None, :2]) < 1.5 for pair, centre in zip(pairs, centres, strict=True)
-    ]
+    balls = [cdist(rows[:, pair], centre[None, :2]) < 1.5 for pair, centre in zip(pairs, centres, strict=True)]
     return np.hstack([halves, *balls])
 
 
@@ -103,15 +97,11 @@ def cvxpy_scores(features, outcomes, radius, loss, settings):
     coefficients, intercept = cp.Variable(features.shape[1]), cp.Variable()
     temperature, level, losses, tilted = cp.Variable(), cp.Variable(), cp.Variable(rows), cp.Variable(rows)
     scores = features @ coefficients + intercept
-    fitted = (
-        cp.logistic(cp.multiply(-outcomes, scores)) if loss == "logistic" else cp.square(scores - outcomes)
-    )
+    fitted = cp.logistic(cp.multiply(-outcomes, scores)) if loss == "logistic" else cp.square(scores - outcomes)
     cone = cp.ExpCone(losses - level, temperature * np.ones(rows), tilted)
     constraints = [losses >= fitted, cone, cp.sum(tilted) / rows <= temperature]
     try:
-        cp.Problem(cp.Minimize(radius * temperature + level), constraints).solve(
-            solver="CLARABEL", **settings
-        )
+        cp.Problem(cp.Minimize(radius * temperature + level), constraints).solve(solver="CLARABEL", **settings)
     except cp.SolverError:
         return None
     return scores.value
@@ -124,18 +114,14 @@ def robust(radius=0.1):
     features = rng.normal(size=(10_000, 20))
     signal = features @ rng.normal(size=20) + rng.logistic(size=10_000)
     for loss, outcomes in (("logistic", np.sign(signal)), ("squared", scale(signal))):
-        model, seconds = timed(
-            partial(shift.fit_robust_linear, features, outcomes, radius, loss=loss), budget=1
-        )
+        model, seconds = timed(partial(shift.fit_robust_linear, features, outcomes, radius, loss=loss), budget=1)
         runs = {"lecam": (features @ model.coefficients[0] + model.intercepts[0], seconds)}
         for name, settings in CLARABEL_SETTINGS.items():
             runs[f"cvxpy, {name}"] = timed(partial(cvxpy_scores, features, outcomes, radius, loss, settings))
         for method, (scores, seconds) in runs.items():
             value = "failed"
             if scores is not None:
-                losses = (
-                    np.logaddexp(0, -outcomes * scores) if loss == "logistic" else (scores - outcomes) ** 2
-                )
+                losses = np.logaddexp(0, -outcomes * scores) if loss == "logistic" else (scores - outcomes) ** 2
                 value = f"{shift.kl_robust_risk(losses, radius).value:.10f}"
             yield {"problem": loss, "method": method, "seconds": seconds, "robust risk": value}
 
@@ -195,9 +181,7 @@ def coverage():
         features, labels = classified(name)
         rng = np.random.default_rng(0)
         train, pool = np.split(rng.permutation(len(labels)), [2000])
-        outputs = (
-            LogisticRegression(max_iter=1000).fit(features[train], labels[train]).predict_proba(features)
-        )
+        outputs = LogisticRegression(max_iter=1000).fit(features[train], labels[train]).predict_proba(features)
         predicted, chances = outputs.argmax(axis=1), np.where(labels[pool] % 2 == 0, 1, 0.15)
         chances /= chances.sum()
         truth = np.bincount(labels[pool], chances)

@@ -23,9 +23,7 @@ SETTINGS = [
 
 
 def run(table: str, shift: str, columns: int, rows: int, seed: int) -> dict:
-    planted = planted_shifts.plant(
-        table, shift, seed, 2000, min(rows, 6000) if shift == "selection" else rows
-    )
+    planted = planted_shifts.plant(table, shift, seed, 2000, min(rows, 6000) if shift == "selection" else rows)
     names = list(planted.unlabelled.columns.to_series().sample(frac=1, random_state=seed)[:columns])
     result = lecam.transfer(planted.source[[*names, "label"]], planted.target[names], "label", seed=seed)
     row = judged(result, planted.spare[[*names, "label"]])
@@ -38,9 +36,7 @@ def cases(seeds: list[int]) -> list[tuple]:
 
 
 def report(runs: pd.DataFrame) -> None:
-    print(
-        runs.pivot_table("gain", ["table", "shift", "columns"], "rows", ["mean", "min"]).round(1).to_string()
-    )
+    print(runs.pivot_table("gain", ["table", "shift", "columns"], "rows", ["mean", "min"]).round(1).to_string())
     print(pd.crosstab(runs["strategy"], runs["rows"]))
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     for axes, (table, own) in zip(figure.subplots(1, 2, sharey=True), runs.groupby("table"), strict=True):

@@ -53,9 +53,7 @@ def lecam_predictions(
     return lecam.transfer(labelled, target, "label", pairs=pairs, learner="linear").predict(target)
 
 
-def piecewise_direct(
-    pairs: tuple[np.ndarray, np.ndarray], target: np.ndarray, half: int, rank: int
-) -> np.ndarray:
+def piecewise_direct(pairs: tuple[np.ndarray, np.ndarray], target: np.ndarray, half: int, rank: int) -> np.ndarray:
     """PDS with an additive term: regress each source column on the leading components of a target window."""
     ours, theirs = (rows - rows.mean(axis=0) for rows in pairs)
     centred = target - pairs[1].mean(axis=0)
@@ -74,9 +72,7 @@ def splits(name: str, source: str, target: str, count: int) -> Iterator[Split]:
     for seed in range(100, 100 + count):
         order = np.random.default_rng(seed).permutation(len(y))
         pairs, (first, second) = order[:PAIRS], np.array_split(order[PAIRS:], 2)
-        yield Split(
-            ours[first], y[first], theirs[second], (ours[pairs], theirs[pairs]), y[second], theirs[first]
-        )
+        yield Split(ours[first], y[first], theirs[second], (ours[pairs], theirs[pairs]), y[second], theirs[first])
 
 
 def errors(split: Split) -> dict[str, float]:
@@ -101,16 +97,12 @@ def main() -> None:
     count = parser.parse_args().splits
     table = pd.DataFrame(
         {
-            (name, f"{source} → {target}"): pd.DataFrame(
-                map(errors, splits(name, source, target, count))
-            ).mean()
+            (name, f"{source} → {target}"): pd.DataFrame(map(errors, splits(name, source, target, count))).mean()
             for name, instruments in INSTRUMENTS.items()
             for source, target in permutations(instruments, 2)
         }
     ).T
-    settings = table.filter(
-        like="PDS"
-    )  # PDS gets, for each pair of instruments, the best setting in hindsight
+    settings = table.filter(like="PDS")  # PDS gets, for each pair of instruments, the best setting in hindsight
     table = table.drop(columns=settings.columns)
     table.insert(3, "PDS, 10 pairs", settings.min(axis=1))
     OUTPUT.mkdir(exist_ok=True)

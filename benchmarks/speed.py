@@ -49,14 +49,10 @@ COMMANDS = [
 
 
 def write_tables(folder: Path, rows: int) -> None:
-    x, y = make_classification(
-        2 * rows, 16, n_informative=8, n_redundant=4, n_classes=10, class_sep=2, random_state=0
-    )
+    x, y = make_classification(2 * rows, 16, n_informative=8, n_redundant=4, n_classes=10, class_sep=2, random_state=0)
     rng = np.random.default_rng(0)
     x[rows:] = (
-        rng.uniform(0.6, 1.5, 16) * x[rows:]
-        + rng.normal(0, 1, 16)
-        + rng.normal(0, rng.uniform(0, 2, 16), (rows, 16))
+        rng.uniform(0.6, 1.5, 16) * x[rows:] + rng.normal(0, 1, 16) + rng.normal(0, rng.uniform(0, 2, 16), (rows, 16))
     )
     frame = pd.DataFrame(x.round(5)).add_prefix("x").assign(label=y)
     frame[:rows].to_csv(folder / "source.csv", index=False)

@@ -42,9 +42,7 @@ true_errors, labelled_estimates = {}, {}
 print(f"\n{'world':26}true error   with {LABELLED} labels")
 for name, labels in worlds.items():
     wrong = model.predict(target) != labels
-    powered = shift.prediction_powered_risk(
-        wrong[:LABELLED], predicted_loss[:LABELLED], predicted_loss[LABELLED:]
-    )
+    powered = shift.prediction_powered_risk(wrong[:LABELLED], predicted_loss[:LABELLED], predicted_loss[LABELLED:])
     true_errors[name], labelled_estimates[name] = wrong.mean(), powered
     print(f"{name:26}{wrong.mean():<13.3f}{powered.estimate:.3f}")
 

@@ -53,9 +53,7 @@ def transfer():
     """The main job with the quick linear learner, with the target's labels hidden."""
 
     def run(source, target, **options):
-        return lecam.transfer(
-            source, target.drop(columns="y", errors="ignore"), "y", **{"learner": "linear"} | options
-        )
+        return lecam.transfer(source, target.drop(columns="y", errors="ignore"), "y", **{"learner": "linear"} | options)
 
     return run
 
@@ -63,9 +61,7 @@ def transfer():
 @pytest.fixture(scope="session")
 def saved(tmp_path_factory, transfer):
     """A result folder for the usual source and target. Copy it before changing it."""
-    return transfer(draw_rows(1200, 0), degraded(draw_rows(1200, 1))).save(
-        tmp_path_factory.mktemp("saved") / "out"
-    )
+    return transfer(draw_rows(1200, 0), degraded(draw_rows(1200, 1))).save(tmp_path_factory.mktemp("saved") / "out")
 
 
 @pytest.fixture

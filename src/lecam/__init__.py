@@ -16,6 +16,7 @@ _HOMES = {
     "Result": "api.result",
     "fit_simulator": "api.simulator",
     "diagnose": "api.diagnose",
+    "compare_instruments": "api.deficiency",
     "compare": "api.compare",
     "LeCamClassifier": "adaptation.estimators",
     "LeCamRegressor": "adaptation.estimators",

@@ -24,20 +24,14 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_source_domain_is_the_plain_estimator(source, target, estimator):
     x, y, z = source[NAMES].to_numpy(), source["y"], target[NAMES].to_numpy()
     model = LeCamClassifier(estimator).fit(x, y, X_target=z)
-    np.testing.assert_array_equal(
-        model.predict(z, domain="source"), sklearn.clone(estimator).fit(x, y).predict(z)
-    )
+    np.testing.assert_array_equal(model.predict(z, domain="source"), sklearn.clone(estimator).fit(x, y).predict(z))
     assert model.score(z, target["y"]) > 0.95
     assert model.result_.verdict == "deploy"
 
 
 def test_an_inner_pipeline_gets_the_frame_with_its_names_and_words(source, target):
-    source, target = (
-        frame.assign(hint=frame["y"].str.upper())[["a", "hint", "y"]] for frame in (source, target)
-    )
-    prepare = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["hint"]), (StandardScaler(), ["a"])
-    )
+    source, target = (frame.assign(hint=frame["y"].str.upper())[["a", "hint", "y"]] for frame in (source, target))
+    prepare = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["hint"]), (StandardScaler(), ["a"]))
     model = LeCamClassifier(make_pipeline(prepare, LogisticRegression()))
     model.fit(source.drop(columns="y"), source["y"], X_target=target[["hint", "a"]])
     assert model.score(target[["hint", "a"]], target["y"]) == 1

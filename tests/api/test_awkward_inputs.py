@@ -25,9 +25,7 @@ def test_columns_in_another_order_and_case(source, target, transfer, saved):
 
 
 def test_polars_frames(source, target, saved):
-    result = lecam.transfer(
-        pl.from_pandas(source), pl.from_pandas(target.drop(columns="y")), "y", learner="linear"
-    )
+    result = lecam.transfer(pl.from_pandas(source), pl.from_pandas(target.drop(columns="y")), "y", learner="linear")
     assert result.risk == lecam.load(saved).risk
 
 
@@ -145,8 +143,7 @@ def test_missing_source_labels(source, target, transfer):
 
 def test_only_categories(source, rows, transfer):
     source, target = (
-        frame.assign(**frame.drop(columns="y").gt(1.5).astype(str).add("!"))
-        for frame in (source, rows(1200, 1))
+        frame.assign(**frame.drop(columns="y").gt(1.5).astype(str).add("!")) for frame in (source, rows(1200, 1))
     )
     result = transfer(source, target)
     assert (result.strategy, result.verdict) == ("source-only", "deploy")

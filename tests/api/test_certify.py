@@ -31,10 +31,7 @@ def test_the_promised_number_of_labels_lifts_a_refusal(source, target, transfer,
     result = transfer(source, target, kernel="none")
     assert result.verdict == "refuse"
     right, least = target[result.predict(target) == target["y"]], result.record.labels_needed["at_least"]
-    assert (
-        lecam.load(result.save(tmp_path / "out")).certify(right[: least - 1], random_sample=True).verdict
-        == "refuse"
-    )
+    assert lecam.load(result.save(tmp_path / "out")).certify(right[: least - 1], random_sample=True).verdict == "refuse"
     assert result.certify(right[:least], random_sample=True).verdict == "deploy"
 
 

@@ -47,9 +47,7 @@ def test_a_result_comes_back_whole(source, target, transfer, options, tmp_path):
     loaded = lecam.load(result.save(tmp_path / "first"))
     assert loaded.record == result.record
     for domain in ("target", "source", "mixed"):
-        np.testing.assert_array_equal(
-            loaded.predict_proba(target, domain), result.predict_proba(target, domain)
-        )
+        np.testing.assert_array_equal(loaded.predict_proba(target, domain), result.predict_proba(target, domain))
     assert loaded.simulator.sample(source, seed=1).equals(result.simulator.sample(source, seed=1))
     copy, original = files(loaded.save(tmp_path / "second")), files(tmp_path / "first")
     assert all(copy[name] == original[name] for name in ("result.json", "report.html", "predictions.csv"))
@@ -121,9 +119,7 @@ def test_an_interruption_while_saving_loses_nothing(saved, tmp_path, monkeypatch
     if moment == "writing":
         monkeypatch.setattr(folder, "write_record", interrupt)
     else:
-        monkeypatch.setattr(
-            Path, "rename", lambda self, to: interrupt() if self.name == "new" else rename(self, to)
-        )
+        monkeypatch.setattr(Path, "rename", lambda self, to: interrupt() if self.name == "new" else rename(self, to))
     with pytest.raises(KeyboardInterrupt):
         lecam.load(saved).save(path, overwrite=True)
     assert list(tmp_path.iterdir()) == [path] * replacing
@@ -146,8 +142,8 @@ def test_a_newer_format_is_refused(saved, tmp_path):
 
 
 def test_loading_and_predicting_need_neither_torch_nor_scikit_learn(saved):
-    code = f"import sys, lecam; lecam.load(r'{saved}').predict(r'{saved / 'to_label.csv'}'); print({{'torch', 'sklearn'}} & set(sys.modules))"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-        == "set()\n"
+    code = (
+        f"import sys, lecam; lecam.load(r'{saved}').predict(r'{saved / 'to_label.csv'}'); "
+        f"print({{'torch', 'sklearn'}} & set(sys.modules))"
     )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -64,9 +64,7 @@ def test_a_selected_population_is_weighted_not_realigned(transfer):
     frame = pd.DataFrame(x, columns=["a", "b"]).assign(y=np.abs(x[:, 0]) + 0.1 * rng.normal(size=8000))
     source, target = frame[:3000], frame[3000:][rng.random(5000) < expit(3 * x[3000:, 0])]
     result = transfer(source, target)
-    after, before = (
-        np.abs(result.predict(target, domain) - target["y"]).mean() for domain in ("target", "source")
-    )
+    after, before = (np.abs(result.predict(target, domain) - target["y"]).mean() for domain in ("target", "source"))
     assert result.strategy == "weighting"
     assert after < 0.7 * before
     assert holds(result.risk, after)
@@ -105,13 +103,7 @@ def test_a_refuted_simulator_gives_no_estimate(source, rows, transfer):
     target["a"] = target["a"] - 1.5 * target["b"] + 2 * target["c"]
     result = transfer(source, target, kernel="noise")
     assert (result.verdict, result.strategy) == ("refuse", "blend")
-    assert (
-        result.risk.estimate
-        is result.risk.lower
-        is result.risk.upper
-        is result.unadapted_risk.estimate
-        is None
-    )
+    assert result.risk.estimate is result.risk.lower is result.risk.upper is result.unadapted_risk.estimate is None
     assert result.record.labels_needed["at_least"] > 0
     assert {check.code: check.status for check in result.checks}["signal"] == "not_run"
 

@@ -58,9 +58,7 @@ def test_invariance_drops_a_noisy_column_and_loses_on_the_source(hidden):
     Z[:, 0] += np.random.default_rng(2).normal(0, 5, len(Z))
     errors = [
         np.mean((model.fit(X, y, X_target=Z).predict(X, domain="source") - y) ** 2)
-        for model in (
-            baselines.InvariantRegressor(penalty=p, hidden=hidden, n_components=2) for p in (0, 100)
-        )
+        for model in (baselines.InvariantRegressor(penalty=p, hidden=hidden, n_components=2) for p in (0, 100))
     ]
     assert errors[0] < 0.02
     assert 0.5 < errors[1] < 1.25  # dropping the column wholly costs its variance, 1
@@ -82,6 +80,4 @@ def test_bad_input_names_its_cause():
 
 
 def test_importing_the_package_does_not_import_torch():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, lecam.baselines; assert 'torch' not in sys.modules"], check=True
-    )
+    subprocess.run([sys.executable, "-c", "import sys, lecam.baselines; assert 'torch' not in sys.modules"], check=True)

@@ -20,9 +20,7 @@ class Linear:
     def __init__(self, X, y):
         self.classify = y.dtype.kind == "i"
         learner = LogisticRegression() if self.classify else Ridge()
-        self.pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), learner).fit(
-            X, y
-        )
+        self.pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), learner).fit(X, y)
 
     def scores(self, X):
         return self.pipeline.predict_proba(X) if self.classify else self.pipeline.predict(X)[:, None]
@@ -73,9 +71,7 @@ def test_gap_tells_noise_from_drift_from_no_shift():
     assert Gap.between(X, Z + np.random.default_rng(1).normal(size=Z.shape)).scattered > 0.8
 
 
-@pytest.mark.parametrize(
-    ("shift", "most"), [("none", 1.02), ("population", 1.02), ("drift", 0.4), ("noise", 0.7)]
-)
+@pytest.mark.parametrize(("shift", "most"), [("none", 1.02), ("population", 1.02), ("drift", 0.4), ("noise", 0.7)])
 def test_regression_error_relative_to_the_source_model(shift, most):
     rng = np.random.default_rng(0)
     cause = rng.normal(size=(2, 1000, 1))

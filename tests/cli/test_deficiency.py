@@ -63,9 +63,7 @@ def test_few_counts_leave_the_question_open():
 def test_labelled_data_sets(run):
     rng, labels = np.random.default_rng(0), np.repeat(["ill", "well"], 1500)
     good, poor = (
-        pd.DataFrame({"id": range(3000), name: rng.normal(shift * (labels == "ill")), "y": labels}).to_csv(
-            index=False
-        )
+        pd.DataFrame({"id": range(3000), name: rng.normal(shift * (labels == "ill")), "y": labels}).to_csv(index=False)
         for name, shift in (("assay", 3), ("strip", 1))
     )
     found = json.loads(run(good, poor, "--label", "y", "--json", "--no-plot").stdout)

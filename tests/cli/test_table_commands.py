@@ -42,9 +42,7 @@ def test_transfer_certify_predict_and_simulate(lecam_command, source, target):
     assert simulated[["a", "b"]].std().tolist() == pytest.approx(target[["a", "b"]].std().tolist(), rel=0.06)
 
     queue = pd.read_csv("out/to_label.csv", dtype=str)
-    queue.assign(y=queue["tube"][:300].map(target.set_index("tube")["y"])).to_csv(
-        "out/to_label.csv", index=False
-    )
+    queue.assign(y=queue["tube"][:300].map(target.set_index("tube")["y"])).to_csv("out/to_label.csv", index=False)
     filled = Path("out/to_label.csv").read_text()
     assert "300 labelled target rows" in lecam_command("certify", "out", "out/to_label.csv").stdout
     assert json.loads(Path("out/result.json").read_text())["risk"]["basis"] == "labels"
@@ -83,9 +81,7 @@ def test_a_kernel_file_skips_the_fit(lecam_command, tables):
 def test_inputs_are_never_written_over(lecam_command, tables, saved, command, output):
     shutil.copytree(saved, "out")
     before = Path(output).read_bytes()
-    assert (
-        "will not be replaced" in lecam_command(command, "out", "source.csv", "-o", output, status=2).stderr
-    )
+    assert "will not be replaced" in lecam_command(command, "out", "source.csv", "-o", output, status=2).stderr
     assert Path(output).read_bytes() == before
 
 
@@ -108,8 +104,8 @@ def test_the_demo_finds_what_was_planted(lecam_command):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from lecam.cli import main; main(['--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
-    assert (
-        "transfer"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    code = (
+        "import sys; from lecam.cli import main; main(['--help'], standalone_mode=False); assert 'numpy' not in "
+        "sys.modules"
     )
+    assert "transfer" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

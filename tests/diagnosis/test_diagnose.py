@@ -65,11 +65,5 @@ def test_compare_scores_every_strategy(source, target):
         "invariant",
         "lecam",
     ]
-    assert (
-        table.loc["lecam", "risk"]
-        == table.loc["simulate", "risk"]
-        < 0.04
-        < 0.4
-        < table.loc["source-only", "risk"]
-    )
+    assert table.loc["lecam", "risk"] == table.loc["simulate", "risk"] < 0.04 < 0.4 < table.loc["source-only", "risk"]
     assert table.loc["lecam", "risk"] < table.loc["scaling", "risk"] < 0.15

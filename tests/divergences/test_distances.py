@@ -61,9 +61,7 @@ def test_gradients_match_finite_differences(distance, monkeypatch):
     rng = np.random.default_rng(1)
     inputs = [normal(7, 2), normal(5, 2, 0.5, seed=1), rng.random(7) + 0.1, rng.random(5) + 0.1]
     inputs = [torch.tensor(value, requires_grad=True) for value in inputs]
-    assert torch.autograd.gradcheck(
-        lambda x, y, a, b: distance(x, y, x_weights=a, y_weights=b), inputs, fast_mode=True
-    )
+    assert torch.autograd.gradcheck(lambda x, y, a, b: distance(x, y, x_weights=a, y_weights=b), inputs, fast_mode=True)
     assert torch.autograd.gradcheck(distance, inputs[:2], fast_mode=True)
 
 
@@ -90,16 +88,12 @@ def test_one_dimension_agrees_with_scipy(rows, weighted):
     a, b = (rng.random(300).round(1), rng.random(rows)) if weighted else (None, None)
     weights = {"x_weights": a, "y_weights": b}
     assert dv.energy_distance(x, y, **weights) == pytest.approx(stats.energy_distance(x, y, a, b) ** 2)
-    assert dv.sliced_wasserstein(x, y, p=1, **weights) == pytest.approx(
-        stats.wasserstein_distance(x, y, a, b)
-    )
+    assert dv.sliced_wasserstein(x, y, p=1, **weights) == pytest.approx(stats.wasserstein_distance(x, y, a, b))
 
 
 def test_sliced_wasserstein_of_a_shift_is_its_projected_length():
     x = normal(200, 4)
-    assert dv.sliced_wasserstein(x, x + [3, 4, 0, 0], [[2, 0, 0, 0], [0, 1, 0, 0]]) == pytest.approx(
-        12.5**0.5
-    )
+    assert dv.sliced_wasserstein(x, x + [3, 4, 0, 0], [[2, 0, 0, 0], [0, 1, 0, 0]]) == pytest.approx(12.5**0.5)
     assert dv.sliced_wasserstein(x, x + [3, 4, 0, 0], 4000) == pytest.approx(2.5, rel=0.03)
 
 
@@ -192,6 +186,4 @@ def test_wide_bandwidths_are_blind_to_a_large_total_variation(bandwidth, mmd):
     grid, spread = np.linspace(-9, 9, 1201), np.sqrt(1 - 0.9463**2)
     p, q = stats.norm.pdf(grid), stats.norm.pdf(grid, [[-0.9463], [0.9463]], spread).mean(0)
     assert integrate.trapezoid(abs(p - q), grid) / 2 == pytest.approx(0.40013871409, abs=1e-4)
-    assert dv.mmd_squared(grid, grid, bandwidth, x_weights=p, y_weights=q) ** 0.5 == pytest.approx(
-        mmd, abs=1e-9
-    )
+    assert dv.mmd_squared(grid, grid, bandwidth, x_weights=p, y_weights=q) ** 0.5 == pytest.approx(mmd, abs=1e-9)

@@ -89,10 +89,7 @@ def test_a_solver_out_of_work_says_so_and_still_certifies(monkeypatch):
     monkeypatch.setattr(saddle, "MOST_STEPS", 40)
     first, second = random_experiments(3, 2, states=6, most=60)
     found = ex.deficiency(first, second, 1e-9, method="iterative")
-    assert (
-        not found.converged
-        and found.lower <= ex.deficiency(first, second, method="exact").value <= found.upper
-    )
+    assert not found.converged and found.lower <= ex.deficiency(first, second, method="exact").value <= found.upper
     assert_certified(found, first, second)
 
 

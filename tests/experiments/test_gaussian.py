@@ -21,14 +21,10 @@ NOISE = np.array(
 def binned(sigma, reach, step, width):
     end = width * np.ceil((reach + 4 * sigma) / width)
     means = np.arange(-reach, reach + step / 2, step)
-    return ex.discretise_family(
-        lambda mean: stats.norm(mean, sigma), means, np.arange(-end, end + width / 2, width)
-    )
+    return ex.discretise_family(lambda mean: stats.norm(mean, sigma), means, np.arange(-end, end + width / 2, width))
 
 
-@pytest.mark.parametrize(
-    ("sigma", "value"), [(5, 0.647115300959), (2, 0.322674568835), (1.1, 0.0460896644494)]
-)
+@pytest.mark.parametrize(("sigma", "value"), [(5, 0.647115300959), (2, 0.322674568835), (1.1, 0.0460896644494)])
 def test_one_dimension(sigma, value):
     found = ex.distortion(GaussianExperiment(sigma**2), GaussianExperiment(1))
     assert found.forward.value == pytest.approx(value, abs=1e-9)

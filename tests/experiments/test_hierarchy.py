@@ -42,17 +42,13 @@ def test_known_losses(rows, kernel, expected):
 
 def test_sufficient_and_ancillary_statistics():
     assert ex.information_loss(COIN.repeat(3), sum).sufficient
-    assert ex.information_loss(COIN.repeat(2), lambda draws: draws[0]).deficiency.value == pytest.approx(
-        2 / 15
-    )
+    assert ex.information_loss(COIN.repeat(2), lambda draws: draws[0]).deficiency.value == pytest.approx(2 / 15)
     fair = FiniteExperiment(np.full((3, 2), 0.5))
     assert ex.ancillarity((COIN * fair).induced(lambda pair: pair[1])).value < 1e-9
     assert ex.ancillarity(COIN).value == pytest.approx(0.3)
 
 
-@pytest.mark.parametrize(
-    ("draws", "statistic", "complete"), [(2, sum, True), (2, tuple, False), (3, sum, False)]
-)
+@pytest.mark.parametrize(("draws", "statistic", "complete"), [(2, sum, True), (2, tuple, False), (3, sum, False)])
 def test_completeness(draws, statistic, complete):
     found = ex.completeness(COIN.repeat(draws).induced(statistic))
     assert (found.complete, found.rank, found.smallest_singular_value > 0) == (complete, 3, complete)
@@ -72,10 +68,7 @@ def test_the_inequalities_of_the_hierarchy(seed):
     assert bayes <= found.ratio / 4 + abs(prior @ (p @ kernel - q)).sum() / 2 + slack
     floor = min(e.posteriors(prior).min(), f.posteriors(prior).min())
     forward, backward = abs(p @ kernel - q).sum(1).max() / 2, ex.deficiency(f, e).upper
-    assert (
-        found.ratio
-        <= 2 * np.sqrt((forward + backward) * np.log(1 / floor) / floor) + 4 * forward / floor + slack
-    )
+    assert found.ratio <= 2 * np.sqrt((forward + backward) * np.log(1 / floor) / floor) + 4 * forward / floor + slack
 
 
 def two_classes(rows, shifts, seed=0):
@@ -88,9 +81,7 @@ def test_the_loss_of_a_dropped_column_from_samples():
     x, labels = two_classes(6000, [1, 1.5, 0])
     useful, useless = (ex.estimate_information_loss(x, np.delete(x, j, 1), labels) for j in (1, 2))
     assert useful.distortion.ratio == pytest.approx(stats.foldnorm(0.75, scale=1.5).mean(), rel=0.08)
-    assert useful.error_rate_increase == pytest.approx(
-        stats.norm.sf(0.5) - stats.norm.sf(3.25**0.5 / 2), abs=0.025
-    )
+    assert useful.error_rate_increase == pytest.approx(stats.norm.sf(0.5) - stats.norm.sf(3.25**0.5 / 2), abs=0.025)
     assert useless.distortion.ratio < 0.1 and abs(useless.log_loss_increase) < 0.005
 
 

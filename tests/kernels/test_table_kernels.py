@@ -22,6 +22,7 @@ CASES = {
     "crosstalk": (lambda: kernels.Crosstalk({"a": {"b": 0.25}}), [1, -4, 0], [0, 0, 0]),
     "quantise": (lambda: kernels.Quantise([3, 5], origin=[0, 0.5]), [3, -4.5, 0], [0, 0, 0]),
     "saturate": (lambda: kernels.Saturate(low={"b": -1}, high={"a": 1.5}), [1.5, -1, 0], [0, 0, 0]),
+    "warp": (lambda: kernels.Warp({"a": [0, 1, 5]}, {"a": [0, 2, 4]}), [2.5, -4, 0], [0, 0, 0]),
     "dead": (lambda: kernels.Dead({"a": 7}), [7, -4, 0], [0, 0, 0]),
     "confusion": (lambda: kernels.Confusion("kind", {"cat": {"dog": 0.2}}), [2, -4, 0.2], [0, 0, 0.4]),
     "chain": (lambda: Chain(kernels.Noise(1), kernels.GainOffset(2, 1)), [5, -7, 0], [2, 2, 0]),
@@ -40,7 +41,7 @@ def test_distribution_seeding_and_description(name):
     assert np.array_equal(draw(kernel, ROWS, 2), rows) == (not any(std))
 
 
-@pytest.mark.parametrize("name", CASES.keys() - {"dead"})
+@pytest.mark.parametrize("name", [name for name in CASES if name != "dead"])
 def test_missing_cells_stay_missing_and_spoil_no_gradient(name):
     kernel = Chain(CASES[name][0]()).bind(SCHEMA)
     x = torch.tensor([[np.nan, 1, 0], [1, 2, np.nan]], dtype=torch.float64, requires_grad=True)

@@ -29,9 +29,7 @@ def test_training_on_draws_reaches_the_bayes_risk(learner):
 
 def test_a_regressor_learns_the_shrunken_slope():
     x = np.random.default_rng(0).normal(size=(1000, 1))
-    model = cross_fit(
-        "auto", lesson(x, 500 + 10 * x[:, 0], 0, kernel=kernels.Chain(kernels.Noise(1.0))), 0
-    ).model
+    model = cross_fit("auto", lesson(x, 500 + 10 * x[:, 0], 0, kernel=kernels.Chain(kernels.Noise(1.0))), 0).model
     assert model.scores(np.array([[-1.0], [1.0]]))[:, 0] == pytest.approx([495, 505], abs=0.8)
 
 

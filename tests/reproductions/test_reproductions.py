@@ -46,7 +46,6 @@ def drawn(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.xfail(strict=True, reason="the likelihood fit finds noise on the clean dimensions")
 def test_gaussian_finds_the_noise_and_nears_the_best_errors(drawn):
     found = drawn("gaussian")
     assert found.value("Le Cam", "noise") == pytest.approx(4.899, rel=0.03)
@@ -57,9 +56,7 @@ def test_gaussian_finds_the_noise_and_nears_the_best_errors(drawn):
 
 def test_the_invariant_encoder_loses_on_the_source(drawn):
     found = drawn("invariance-trap", rows=2000)
-    assert found.value("invariant, penalty 1000", "clean error") > 3 * found.value(
-        "source only", "clean error"
-    )
+    assert found.value("invariant, penalty 1000", "clean error") > 3 * found.value("source only", "clean error")
     for metric in ("clean error", "noisy error"):
         assert found.value("Le Cam", metric) == pytest.approx(found.value("best possible", metric), abs=0.01)
 
@@ -67,11 +64,7 @@ def test_the_invariant_encoder_loses_on_the_source(drawn):
 def test_the_gate_sees_what_a_wide_bandwidth_misses(drawn):
     found = drawn("proxy-blindness", rows=1000)
     assert found.value("bandwidth 10", "p-value") > 0.05 > found.value("bandwidth 0.5", "p-value")
-    assert (
-        0.25
-        < found.value("classifier", "total variation, at least")
-        < found.value("truth", "total variation")
-    )
+    assert 0.25 < found.value("classifier", "total variation, at least") < found.value("truth", "total variation")
     assert found.value("gate", "deploys") == 0
 
 

@@ -18,9 +18,7 @@ SIMULATED, TARGET, ERRORS = [800, 600, 400, 200], [350, 300, 220, 130], [8, 30, 
 
 def test_reference_values():
     distance = risk.partition_distance(SIMULATED, TARGET)
-    assert (distance.estimate, distance.lower, distance.upper) == pytest.approx(
-        (0.05, 0, 0.0974004135548), abs=1e-7
-    )
+    assert (distance.estimate, distance.lower, distance.upper) == pytest.approx((0.05, 0, 0.0974004135548), abs=1e-7)
     assert tv_lower_bound(150, 500, 350, 500) == pytest.approx(0.315467407872, abs=1e-7)
     assert risk.partition_risk_bound(SIMULATED, TARGET, ERRORS) == pytest.approx(0.199624821601, abs=1e-7)
     assert risk.binned_risk_bound(SIMULATED, TARGET, ERRORS) == pytest.approx(0.174933547426, abs=1e-7)
@@ -87,8 +85,7 @@ def test_looking_again_and_again_keeps_the_level():
     rng = np.random.default_rng(0)
     errors = (rng.random((2000, 1000)) < 0.2).cumsum(1)[:, 49::50]
     most = [
-        sum(risk.binomial_upper(x, 50 * k, look_level(0.05, k) / 2) <= 0.2 for x in range(250))
-        for k in range(1, 21)
+        sum(risk.binomial_upper(x, 50 * k, look_level(0.05, k) / 2) <= 0.2 for x in range(250)) for k in range(1, 21)
     ]
     assert (errors < most).any(1).mean() <= 0.025
 

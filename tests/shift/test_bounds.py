@@ -18,9 +18,7 @@ def test_total_variation_bound_holds_and_is_attained():
         losses, worst = 3 * rng.random(6), 3.0 * (target > source)
         bound = shift.total_variation_bound(source @ losses, distance, max_loss=3)
         assert bound.lower <= target @ losses <= bound.upper
-        assert shift.total_variation_bound(source @ worst, distance, max_loss=3).upper == approx(
-            target @ worst
-        )
+        assert shift.total_variation_bound(source @ worst, distance, max_loss=3).upper == approx(target @ worst)
 
 
 def test_h_delta_h_terms_on_gaussians():
@@ -69,9 +67,7 @@ def test_reference_coverage_of_prediction_powered_bounds(labels, normal_misses, 
     for start in rng.integers(len(pool) - 5000, size=2000):
         predicted = rng.beta(0.3, 5.7, labels)
         results.append(
-            shift.prediction_powered_risk(
-                rng.random(labels) < predicted, predicted, pool[start : start + 5000]
-            )
+            shift.prediction_powered_risk(rng.random(labels) < predicted, predicted, pool[start : start + 5000])
         )
     estimate, finite, normal = np.array([(r.estimate, r.finite_margin, r.normal_margin) for r in results]).T
     assert np.mean(estimate + normal < 0.05) == approx(normal_misses, abs=0.033)  # Three standard errors.

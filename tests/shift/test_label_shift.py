@@ -81,9 +81,7 @@ def test_em_at_the_extremes():
 
 
 def test_adjust_is_bayes_rule():
-    assert shift.adjust([[0.5, 0.5], [0.8, 0.2]], [0.8, 0.2], [0.5, 0.5]) == approx(
-        np.array([[0.2, 0.8], [0.5, 0.5]])
-    )
+    assert shift.adjust([[0.5, 0.5], [0.8, 0.2]], [0.8, 0.2], [0.5, 0.5]) == approx(np.array([[0.2, 0.8], [0.5, 0.5]]))
     assert shift.adjust([[1, 0]], [0.5, 0.5], [0, 1]).tolist() == [[0, 1]]
 
 
@@ -101,12 +99,8 @@ def test_calibration_undoes_temperature_and_bias():
 @pytest.mark.parametrize(("source_rows", "target_rows"), [(400, 3000), (3000, 400)])
 def test_intervals_cover_without_being_wide(estimate, source_rows, target_rows):
     rng = np.random.default_rng(0)
-    results = [
-        estimate(*draw(rng, SOURCE, source_rows), draw(rng, TARGET, target_rows)[0]) for _ in range(300)
-    ]
-    lower, shares, upper = (
-        np.array([getattr(r, part) for r in results]) for part in ("lower", "shares", "upper")
-    )
+    results = [estimate(*draw(rng, SOURCE, source_rows), draw(rng, TARGET, target_rows)[0]) for _ in range(300)]
+    lower, shares, upper = (np.array([getattr(r, part) for r in results]) for part in ("lower", "shares", "upper"))
     assert ((lower <= TARGET) & (upper >= TARGET)).mean(axis=0).min() > 0.912  # 0.95 less 3 standard errors.
     assert (upper - lower).mean(axis=0) == approx(3.92 * shares.std(axis=0), rel=0.15)
 

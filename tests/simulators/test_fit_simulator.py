@@ -55,9 +55,7 @@ def test_crosstalk(found):
     matrix = np.eye(4) + 0.6 * np.eye(4, k=1)
     steps = found(kernels.Crosstalk(matrix))
     fitted = np.array([values(row) for row in steps["crosstalk"]["matrix"].values()])
-    centres = np.array(
-        [[3, 3, 0, 1], [0, 3, 3, -1]]
-    ).T  # only directions in which classes differ are identified
+    centres = np.array([[3, 3, 0, 1], [0, 3, 3, -1]]).T  # only directions in which classes differ are identified
     assert fitted @ centres == pytest.approx(matrix @ centres, abs=0.3)
 
 
@@ -106,9 +104,7 @@ def test_confused_categories(rows):
 
 
 def test_repeated_values_are_carried_exactly(rows):
-    source, target = (
-        frame.assign(a=(frame["a"] * 3).round().clip(0)) for frame in (rows(2000, 0), rows(2000, 1))
-    )
+    source, target = (frame.assign(a=(frame["a"] * 3).round().clip(0)) for frame in (rows(2000, 0), rows(2000, 1)))
     target["a"] = 1.37 * target["a"] + 0.81
     (step,) = lecam.fit_simulator(source, target.drop(columns="y"), label="y").describe()["steps"]
     assert (step["gain"]["a"], step["offset"]["a"]) == pytest.approx((1.37, 0.81), abs=1e-9)
@@ -147,8 +143,6 @@ class Squash(kernels.Kernel):
 def test_a_users_kernel_is_fitted_by_matching_unless_declared_known(rows):
     source, target = (rows(1500, seed)[NAMES] for seed in (0, 1))
     own = Squash()
-    fitted, known = (
-        lecam.fit_simulator(source, 2 * np.tanh(target / 2), own, fit_kernel=fit) for fit in (None, False)
-    )
+    fitted, known = (lecam.fit_simulator(source, 2 * np.tanh(target / 2), own, fit_kernel=fit) for fit in (None, False))
     assert fitted.describe()["steps"][0]["limit"] == pytest.approx(2, abs=0.1)
     assert known.describe()["steps"][0]["limit"] == own.limit.item() == 5

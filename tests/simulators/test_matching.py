@@ -14,16 +14,10 @@ class Sensor(nn.Module):
     def __init__(self, columns, *free, std=0.3):
         super().__init__()
         for name, start in {"gain": 1.0, "offset": 0.0, "log_std": np.log(std)}.items():
-            setattr(
-                self, name, nn.Parameter(torch.tensor(np.full(columns, start)), requires_grad=name in free)
-            )
+            setattr(self, name, nn.Parameter(torch.tensor(np.full(columns, start)), requires_grad=name in free))
 
     def forward(self, x, generator):
-        return (
-            self.gain * x
-            + self.offset
-            + self.log_std.exp() * torch.empty_like(x).normal_(generator=generator)
-        )
+        return self.gain * x + self.offset + self.log_std.exp() * torch.empty_like(x).normal_(generator=generator)
 
     @property
     def std(self):

@@ -19,9 +19,7 @@ from lecam.simulators.paired import fit_paired
 from lecam.simulators.spectra import fit_spectral, is_spectrum
 
 COLUMNS = np.arange(150.0)
-BANDS = np.exp(
-    -0.5 * ((COLUMNS - np.array([[30], [55], [64], [90], [120]])) / [[4], [3], [5], [3], [6]]) ** 2
-)
+BANDS = np.exp(-0.5 * ((COLUMNS - np.array([[30], [55], [64], [90], [120]])) / [[4], [3], [5], [3], [6]]) ** 2)
 SPECTROMETER = Chain(
     WavelengthShift(2.4),
     Smoothing(1.5),

@@ -31,13 +31,14 @@ def refute_by_outputs(remedies: Remedies, plan: Plan) -> Explanations:
     judge, options = remedies.judge(plan.assessed), remedies.options
     tried = [
         replace(e, status="refuted")
-        if e.status == "fits"
-        and judge.outlook(e.kernel, e.weights, options.alpha).partition.lower > options.tolerance
+        if e.status == "fits" and judge.outlook(e.kernel, e.weights, options.alpha).partition.lower > options.tolerance
         else e
         for e in plan.explanations.tried
     ]
     if all(new is old for new, old in zip(tried, plan.explanations.tried, strict=True)):
         return plan.explanations
+    if tried[0].status != "fits":  # a curve is only ever a rival
+        tried = [replace(e, status="doubtful") if e.kind == "warp" and e.status == "fits" else e for e in tried]
     return Explanations(sorted(tried, key=lambda e: e.status != "fits"))
 
 
@@ -52,9 +53,8 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
     outlooks, rivals = _outlooks(judge, surviving, options.alpha)
     own, cover = outlooks[0], _hull(outlooks + rivals, plan.explanations.tied and plan.strategy == "blend")
     polish = judge.polish(own.risk.estimate)
-    risk = _widened(
-        cover, below=1.5 * polish, above=options.gamma, credit=polish * plan.assessed.fitted.is_ensemble
-    )
+    credit = polish * plan.assessed.fitted.is_ensemble  # only for an ensemble is the gain known well enough
+    risk = _widened(cover, below=1.5 * polish, above=options.gamma, credit=credit)
     risk = _for_deployed_model(risk, remedies, plan, judge)
     if plan.model is remedies.source.fitted.model:
         unadapted = risk
@@ -68,23 +68,31 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
         message = "On simulated rows the model is not clearly better than giving the same answer every time."
         flags.append(Finding("signal_destroyed", message))
     if own.risk.upper <= budget < max((outlook.risk.upper for outlook in rivals), default=0):
-        message = "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
+        message = (
+            "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
+        )
         flags.append(Finding("ambiguous_risk", message))
-    if own.risk.upper <= budget < max(outlook.risk.upper for outlook in outlooks):
-        message = f"A change of {surviving[1].kind} fits too, and the risk may then be over the budget; --assume settles it."
+    if surviving[-1].kind == "warp":
+        message = (
+            "No simple sensor explains the target. A changed population does, but so would any number of "
+            "distorting sensors; if you know that the sensors are the same, say so with --assume population."
+        )
+        flags.append(Finding("unknown_sensor", message))
+    elif own.risk.upper <= budget < max(outlook.risk.upper for outlook in outlooks):
+        message = "A rival explanation fits too, and under it the risk may be over the budget; --assume settles it."
         flags.append(Finding("rival_explanation", message))
     bound = remedies.loss.bound or np.inf
     risk, unadapted = (replace(interval, upper=min(interval.upper, bound)) for interval in (risk, unadapted))
+    risks = [_widened(outlook.risk, 1.5 * credit, 0, credit) for outlook in outlooks]
+    outlooks = [replace(outlook, risk=shown) for outlook, shown in zip(outlooks, risks, strict=True)]
     return Assessment(Evidence(risk, None, own.partition, flags), unadapted, outlooks)
 
 
-def _outlooks(
-    judge: Judge, surviving: list[Explanation], alpha: float
-) -> tuple[list[Outlook], list[Outlook]]:
+def _outlooks(judge: Judge, surviving: list[Explanation], alpha: float) -> tuple[list[Outlook], list[Outlook]]:
     """The model's outlook under each explanation, and under each of their rival kernels."""
     return (
-        [judge.outlook(e.kernel, e.weights, alpha) for e in surviving],
-        [judge.outlook(kernel, e.weights, alpha) for e in surviving for kernel in e.rivals.values()],
+        [judge.outlook(e.kernel, e.weights, alpha, e.unexplained) for e in surviving],
+        [judge.outlook(kernel, e.weights, alpha, e.unexplained) for e in surviving for kernel in e.rivals.values()],
     )
 
 
@@ -106,15 +114,11 @@ def _for_deployed_model(risk: Interval, remedies: Remedies, plan: Plan, judge: J
     deployed = loss.decide(score_in_blocks(plan.model, x), plan.shares)
     assessed = loss.decide(score_in_blocks(judge.fitted.model, x), judge.shares)
     if loss.bound is not None:
-        gap = loss.bound * float(
-            np.average(deployed != assessed, weights=loss.weights(assessed, np.ones(len(x))))
-        )
+        gap = loss.bound * float(np.average(deployed != assessed, weights=loss.weights(assessed, np.ones(len(x)))))
     else:
         gap = float(loss.values(deployed, assessed).mean())
     if loss.name == "squared_error":
-        return Interval(
-            risk.estimate, max(risk.lower**0.5 - gap**0.5, 0) ** 2, (risk.upper**0.5 + gap**0.5) ** 2
-        )
+        return Interval(risk.estimate, max(risk.lower**0.5 - gap**0.5, 0) ** 2, (risk.upper**0.5 + gap**0.5) ** 2)
     return _widened(risk, gap, gap)
 
 
@@ -133,8 +137,12 @@ def _too_few_rows(remedies: Remedies) -> list[Finding]:
 
 
 def _without_explanation(explanations: Explanations, tolerance: float, flags: list[Finding]) -> Evidence:
-    if any(e.status in ("doubtful", "outdone") for e in explanations.tried) or flags:
-        message = "No explanation of the shift is supported by the rows, so the risk cannot be estimated without labels."
+    # Heavy weights leave too few rows to refute anything, so a doubtful population counts only if it stood alone.
+    rivals = [e for e in explanations.tried if e.kind not in ("population", "warp")] or explanations.tried
+    if any(e.status in ("doubtful", "outdone") for e in rivals) or flags:
+        message = (
+            "No explanation of the shift is supported by the rows, so the risk cannot be estimated without labels."
+        )
         return Evidence(flags=[*flags, Finding("unsupported", message)])
     least = min((e.mismatch.lower for e in explanations.tried if e.mismatch), default=0)
     gap = (

@@ -27,9 +27,7 @@ class Queue:
 
 def fingerprints(predictor: Predictor, x: np.ndarray) -> np.ndarray:
     """A number for each row's features, in single precision so that it survives a spreadsheet."""
-    cells = np.nan_to_num(x[:, ~np.isin(predictor.schema.names, predictor.dead)], nan=-7.7e37).clip(
-        -1e38, 1e38
-    )
+    cells = np.nan_to_num(x[:, ~np.isin(predictor.schema.names, predictor.dead)], nan=-7.7e37).clip(-1e38, 1e38)
     prints = np.zeros(len(x), dtype=np.uint64)
     for column in (cells.astype(np.float32) + np.float32(0)).view(np.uint32).T:  # adding 0 turns -0 into 0
         prints = (prints ^ (prints >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
@@ -68,8 +66,7 @@ def certified(
         )
     loss = predictor.loss
     target, source = (
-        loss.values(predictor.decide(predictor.scores(rows.x, domain), domain), y)
-        for domain in ("target", "source")
+        loss.values(predictor.decide(predictor.scores(rows.x, domain), domain), y) for domain in ("target", "source")
     )
     observed = float(np.average(target, weights=loss.weights(y.astype(int) + 1, np.ones(len(y)))))
     if not (random_sample or queue.is_top(prints)):
@@ -78,9 +75,7 @@ def certified(
             "to_label.csv, without gaps. If they were drawn at random from the target, say so with --random-sample."
         )
         evidence = replace(record.evidence, observed=max(observed, record.evidence.observed or 0))
-        return replace(
-            record, evidence=evidence, label_findings=[Finding("labels_not_random", message), *findings]
-        )
+        return replace(record, evidence=evidence, label_findings=[Finding("labels_not_random", message), *findings])
 
     digest = hashlib.sha256(np.sort(prints ^ (y + 0.0).view(np.uint64)).tobytes()).hexdigest()[:16]
     looks = list(dict.fromkeys([*record.looks, digest]))
@@ -88,18 +83,12 @@ def certified(
     interval, unadapted = (labelled_risk(loss, losses, y, rows.units, alpha) for losses in (target, source))
     evidence = replace(record.evidence, labelled=interval, observed=observed)
     if interval is None:
-        findings.append(
-            Finding("too_few_labels", f"{len(y)} labels are too few for an interval on an unbounded loss.")
-        )
+        findings.append(Finding("too_few_labels", f"{len(y)} labels are too few for an interval on an unbounded loss."))
     if evidence.contradicted:
         findings.append(
-            Finding(
-                "assumption_refuted", "The labels show a higher risk than the label-free interval allowed."
-            )
+            Finding("assumption_refuted", "The labels show a higher risk than the label-free interval allowed.")
         )
-    record = replace(
-        record, evidence=evidence, labelled_unadapted=unadapted, looks=looks, label_findings=findings
-    )
+    record = replace(record, evidence=evidence, labelled_unadapted=unadapted, looks=looks, label_findings=findings)
     return with_labels_needed(replace(record, rows=record.rows | {"labelled": len(y)}), predictor)
 
 
@@ -108,9 +97,7 @@ def with_labels_needed(record: Record, predictor: Predictor) -> Record:
     budget, alpha = record.settings.budget, look_level(record.settings.alpha, len(record.looks) + 1)
     risks = {"at_least": 0.0, "at_half_the_budget": budget / 2, "at_the_estimate": record.risk.estimate}
     needed = {
-        name: None
-        if risk is None
-        else labels_needed(predictor.loss, risk, record.loss_variation, budget, alpha)
+        name: None if risk is None else labels_needed(predictor.loss, risk, record.loss_variation, budget, alpha)
         for name, risk in risks.items()
     }
     return replace(record, labels_needed=needed)

@@ -28,14 +28,14 @@ class Contender:
 
 
 def contenders(adaptation: Adaptation) -> Iterator[Contender]:
-    """Train each strategy in turn, whatever the diagnosis says of it. All but the invariant encoder share the learner."""
+    """Train each strategy, whatever the diagnosis says. All but the invariant encoder share the learner."""
     remedies, plan = adaptation.remedies, adaptation.plan
     problem, source = remedies.problem, remedies.source
     yield Contender("source-only", source.fitted.model.scores, source.shares)
     if problem.classes:
-        corrected = remedies.reshared(
-            source, Explanation("none", Chain(), np.ones(len(problem.source))), insist=True
-        )[0]
+        corrected = remedies.reshared(source, Explanation("none", Chain(), np.ones(len(problem.source))), insist=True)[
+            0
+        ]
         yield Contender("class-shares", corrected.fitted.model.scores, corrected.shares)
     if population := by_population(problem, True, remedies.seed):
         weighted = remedies.weighted(population)
@@ -60,14 +60,10 @@ def _scorer(remedies: Remedies, method: Any, x: np.ndarray, own_head: bool) -> S
     """Score through an invariance method's representation, with the learner retrained in it."""
     features = remedies.lesson.features
     if own_head:
-        answer = (
-            method.predict_proba if remedies.problem.classes else lambda rows: method.predict(rows)[:, None]
-        )
+        answer = method.predict_proba if remedies.problem.classes else lambda rows: method.predict(rows)[:, None]
         return lambda rows: answer(features(rows))
     represented, schema = method.transform(x, "source"), remedies.problem.schema
     if not schema.numeric.all() or represented.shape[1] != len(schema.names):
         schema = Schema.numbers(represented.shape[1])
-    model: Model = fit(
-        remedies.options.learner, replace(remedies.lesson, schema=schema, x=represented), remedies.seed
-    )
+    model: Model = fit(remedies.options.learner, replace(remedies.lesson, schema=schema, x=represented), remedies.seed)
     return lambda rows: model.scores(method.transform(features(rows), "target"))

@@ -53,9 +53,7 @@ class _LeCam(BaseEstimator):
         self.gamma = gamma
         self.random_state = random_state
 
-    def fit(
-        self, X: Any, y: Any, X_target: Any = None, groups: Any = None, target_groups: Any = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any, X_target: Any = None, groups: Any = None, target_groups: Any = None) -> Self:
         """Learn from labelled source rows and unlabelled target rows; with no target, from the source alone.
 
         Afterwards `result_` holds the verdict and the risk, and `simulator_` the kernel; both are None with no target.
@@ -70,17 +68,13 @@ class _LeCam(BaseEstimator):
         check_consistent_length(problem.source.x, y, groups)
         check_consistent_length(problem.target.x, target_groups)
         source, target = (
-            Sample(
-                side.x, None if named is None else pd.factorize(np.asarray(named), use_na_sentinel=False)[0]
-            )
+            Sample(side.x, None if named is None else pd.factorize(np.asarray(named), use_na_sentinel=False)[0])
             for side, named in ((problem.source, groups), (problem.target, target_groups))
         )
         problem = replace(problem, outcome=outcome, y=y, source=source, target=target)
         if X_target is None:
             remedies = Remedies(problem, options)
-            self.predictor_ = Predictor.of(
-                problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares
-            )
+            self.predictor_ = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
             self.result_ = self.simulator_ = None
         else:
             adaptation = adapt(problem, options)
@@ -111,7 +105,8 @@ class _LeCam(BaseEstimator):
         cells = check_array(X, dtype=None, ensure_all_finite=False)
         if cells.shape[1] != self.n_features_in_:
             raise InputError(
-                f"X has {cells.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+                f"X has {cells.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                "features as input."
             )
         return pd.DataFrame(cells, columns=self.feature_names_in_).infer_objects()
 

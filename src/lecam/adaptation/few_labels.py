@@ -19,9 +19,7 @@ def with_labels(remedies: Remedies, plan: Plan) -> Plan:
     assert problem.taught is not None
     sample, y = problem.taught
     if (count := len(np.unique(sample.units))) < 2 * FOLDS:
-        raise InputError(
-            f"Training on target labels takes at least {2 * FOLDS} independent rows, not {count}."
-        )
+        raise InputError(f"Training on target labels takes at least {2 * FOLDS} independent rows, not {count}.")
     fold = folds(sample, FOLDS, np.random.default_rng(seed), y if problem.classes else None)
     alone = replace(remedies.lesson, x=sample.x, y=y, fold=fold)
     n, j = len(problem.source), len(sample)
@@ -32,9 +30,7 @@ def with_labels(remedies: Remedies, plan: Plan) -> Plan:
         y=np.concatenate([problem.y, y]),
         fold=np.concatenate([remedies.fold, fold]),
         kernel=first.kernel,
-        weights=np.repeat(
-            [1, max(1, n / j / 4)], [n, j]
-        ),  # the target's rows carry at least a fifth of the weight
+        weights=np.repeat([1, max(1, n / j / 4)], [n, j]),  # the target's rows carry at least a fifth of the weight
         real=j,
     )
     lessons = {"with the source": pooled}
@@ -48,5 +44,7 @@ def with_labels(remedies: Remedies, plan: Plan) -> Plan:
             plan, reason=f"{plan.reason} Training on the {j:,} labelled target rows did not improve on that."
         )
     models, kept = [plan.model, *(fitted.model for fitted in fits)], np.flatnonzero(weights)
-    reason = f"{plan.reason} Models trained on the {j:,} labelled target rows make up {1 - weights[0]:.0%} of the answer."
+    reason = (
+        f"{plan.reason} Models trained on the {j:,} labelled target rows make up {1 - weights[0]:.0%} of the answer."
+    )
     return replace(plan, model=Average([models[k] for k in kept], weights[kept].tolist()), reason=reason)

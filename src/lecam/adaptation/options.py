@@ -45,7 +45,7 @@ class Options:
         for name, top in (("alpha", 1), ("tolerance", 1), ("max_risk", np.inf), ("gamma", np.inf)):
             value = getattr(self, name)
             if (name, value) not in (("max_risk", None), ("gamma", 0)) and not (
-                isinstance(value, Real) and 0 < value < top
+                isinstance(value, Real) and 0 < float(value) < top
             ):
                 limit = f" and below {top}" if top < np.inf else ""
                 raise InputError(f"{name} must be a finite number above 0{limit}, not {value!r}.")
@@ -65,9 +65,7 @@ class Options:
             loss = Loss("cost", _cost_matrix(self.loss, outcome))
         else:
             more = ", or a table of costs" if outcome.count else ""
-            raise InputError(
-                f"For {outcome.task} the loss must be {' or '.join(allowed)}{more}, not {self.loss!r}."
-            )
+            raise InputError(f"For {outcome.task} the loss must be {' or '.join(allowed)}{more}, not {self.loss!r}.")
         if self.max_risk is not None and loss.bound is not None and self.max_risk >= loss.bound:
             raise InputError(f"max_risk must be below {loss.bound:g}, the worst possible; for 5%, give 0.05.")
         return loss
@@ -83,18 +81,10 @@ def _cost_matrix(costs: Any, outcome: Outcome) -> np.ndarray:
         frame = read_table(costs.rename_axis("true class") if square else costs).frame
         spelt = [text(value) for value in outcome.spellings or ()]
         rows = locate(names, [text(value) for value in frame.iloc[:, 0]])
-        columns = np.maximum(*(locate(wanted, list(frame)[1:]) for wanted in (names, spelt)))
+        columns = np.maximum(locate(names, list(frame)[1:]), locate(spelt, list(frame)[1:]))
         if min(*rows, *columns) < 0:
-            raise InputError(
-                f"The table of costs needs a row and a column for each class: {listing(names, 20)}."
-            )
+            raise InputError(f"The table of costs needs a row and a column for each class: {listing(names, 20)}.")
         matrix = np.column_stack([as_numbers(frame.iloc[rows, 1 + j], "the costs") for j in columns])
-    if (
-        matrix.shape != (len(names),) * 2
-        or not (np.isfinite(matrix) & (matrix >= 0)).all()
-        or not matrix.any()
-    ):
-        raise InputError(
-            f"Costs must form a {len(names)} by {len(names)} table of numbers, not negative or all zero."
-        )
+    if matrix.shape != (len(names),) * 2 or not (np.isfinite(matrix) & (matrix >= 0)).all() or not matrix.any():
+        raise InputError(f"Costs must form a {len(names)} by {len(names)} table of numbers, not negative or all zero.")
     return matrix

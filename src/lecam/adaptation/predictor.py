@@ -57,8 +57,8 @@ class Predictor:
         """The predictor that uses one model in every domain."""
         assert problem.outcome is not None
         extents = {"source": Extent.of(problem.source.x), "target": Extent.of(problem.target.x)}
-        models, all_shares = dict.fromkeys(DOMAINS, model), dict.fromkeys(DOMAINS, shares)
-        return cls(problem.schema, problem.outcome, loss, models, all_shares, [], extents)
+        by_domain: dict[str, np.ndarray | None] = dict.fromkeys(DOMAINS, shares)
+        return cls(problem.schema, problem.outcome, loss, dict.fromkeys(DOMAINS, model), by_domain, [], extents)
 
     def encode(self, frame: pd.DataFrame, where: str, domain: str = "target") -> np.ndarray:
         """Rows as the models take them. Columns that are dead in the target may be absent from its rows."""

@@ -42,9 +42,7 @@ class Remedies:
         check_learner(options.learner, problem.classes > 0)
         if (count := len(np.unique(problem.source.units))) < FOLDS:
             what = "groups" if problem.group else "labelled rows"
-            raise InputError(
-                f"The source needs at least {FOLDS} {what}, but has {count} sample{'s' * (count > 1)}."
-            )
+            raise InputError(f"The source needs at least {FOLDS} {what}, but has {count} sample{'s' * (count > 1)}.")
         self.fold = folds(problem.source, FOLDS, np.random.default_rng(self.seed), problem.strata)
         squared = self.loss.name == "squared_error"
         self.lesson = Lesson(problem.schema, problem.source.x, problem.y, problem.classes, self.fold, squared)
@@ -79,9 +77,7 @@ class Remedies:
         weights = np.minimum(explanation.weights, np.quantile(explanation.weights, 0.99))
         return self._trained(replace(self.lesson, kernel=explanation.kernel, weights=weights))
 
-    def reshared(
-        self, remedy: Remedy, explanation: Explanation, insist: bool = False
-    ) -> tuple[Remedy, Explanation]:
+    def reshared(self, remedy: Remedy, explanation: Explanation, insist: bool = False) -> tuple[Remedy, Explanation]:
         """Estimate the target's class shares from the model's probabilities, and correct them, if they differ."""
         if remedy.shares is None:
             return remedy, explanation
@@ -89,22 +85,17 @@ class Remedies:
         rows, scores = judge.simulate(explanation.kernel)
         calibration = fit_calibration(scores, self.problem.y[rows])
         chance = self._chance_of_same_shares(judge, rows, scores)
-        if not calibration.is_informative or (
-            not insist and chance > (1e-4 if explanation.shares is None else 0.05)
-        ):
+        if not calibration.is_informative or (not insist and chance > (1e-4 if explanation.shares is None else 0.05)):
             return remedy, explanation
         own, m = np.bincount(self.problem.y[rows]) / len(rows), len(judge.on_target)
         shares = em_shares(calibration.apply(judge.on_target), own)
         kept = (m * shares + len(own) * own) / (m + len(own))  # no class is ruled out for good
         biases = calibration.biases + np.log(kept / own)
         model, *held_out = (
-            Reshared(part, calibration.sharpness, biases)
-            for part in (remedy.fitted.model, *remedy.fitted.folds)
+            Reshared(part, calibration.sharpness, biases) for part in (remedy.fitted.model, *remedy.fitted.folds)
         )
         kind = "class-shares" if explanation.kind == "none" else explanation.kind
-        explanation = replace(
-            explanation, kind=kind, shares=shares, weights=share_weights(self.problem, shares)
-        )
+        explanation = replace(explanation, kind=kind, shares=shares, weights=share_weights(self.problem, shares))
         return Remedy(replace(remedy.fitted, model=model, folds=list(held_out)), kept), explanation
 
     @cached_property
@@ -139,9 +130,7 @@ class Remedies:
         if target_model is source_model:
             return source_model
         most = max(200, min(4000, 100_000 // len(self.problem.schema.names)))
-        sides = [
-            side.x[rng.permutation(len(side))[:most]] for side in (self.problem.source, self.problem.target)
-        ]
+        sides = [side.x[rng.permutation(len(side))[:most]] for side in (self.problem.source, self.problem.target)]
         sizes = np.array([len(side) for side in sides])
         x, origin = np.vstack(sides), np.repeat([0, 1], sizes)
         if sizes.min() < FOLDS:
@@ -164,5 +153,7 @@ class Remedies:
         gap = judge.on_target.mean(0) - np.average(scores, 0, weights)
         n = min(effective_rows(column, weights, units) for column in scores.T[:10])
         m = min(effective_rows(column, units=judge.target.units) for column in judge.on_target.T[:10])
-        covariance = np.cov(scores.T, aweights=weights) * (1 / n + 1 / m)
+        # Pooling the sides keeps a class that few simulated rows show from inflating the statistic.
+        pooled = np.r_[weights * n / weights.sum(), np.full(len(judge.on_target), m / len(judge.on_target))]
+        covariance = np.cov(np.vstack([scores, judge.on_target]).T, aweights=pooled) * (1 / n + 1 / m)
         return float(chdtrc(len(gap) - 1, gap @ np.linalg.pinv(covariance, rcond=1e-6, hermitian=True) @ gap))

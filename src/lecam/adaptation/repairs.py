@@ -37,9 +37,7 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
     centre, scale = (0.0, 1.0) if problem.classes else (y.mean(), y.std() or 1.0)
     base = torch.tensor(np.log(scores + 1e-4) if problem.classes else (scores - centre) / scale).float()
     answers = torch.tensor(y) if problem.classes else torch.tensor((y - centre) / scale).float()
-    others = (
-        [name for j, name in enumerate(problem.schema.names) if j not in columns] if x.shape[1] > 40 else []
-    )
+    others = [name for j, name in enumerate(problem.schema.names) if j not in columns] if x.shape[1] > 40 else []
     seen = softened(Features.fit(problem.schema, z, without=others)(z))
     shared = torch.cat([(base - base.mean(0)) / base.std().clamp_min(1e-6), torch.tensor(seen)], dim=1)
     clean = torch.tensor(
@@ -52,9 +50,7 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
     )
 
     def outputs(chosen: np.ndarray) -> Tensor:
-        return base[chosen] + stack(
-            torch.cat([shared[chosen].expand(len(clean), -1, -1), 3 * clean[:, chosen]], dim=2)
-        )
+        return base[chosen] + stack(torch.cat([shared[chosen].expand(len(clean), -1, -1), 3 * clean[:, chosen]], dim=2))
 
     def batch_loss() -> Tensor:
         chosen = rng.choice(np.flatnonzero(~is_test), 128)
@@ -65,12 +61,9 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
         corrected = from_outputs(outputs(np.flatnonzero(is_test)).numpy()) * scale + centre
     loss, y = remedies.loss, y[is_test]
     weights = loss.weights(y, np.ones(len(y)))
-    risks = np.array(
-        [np.average(loss.values(loss.decide(s, remedy.shares), y), weights=weights) for s in corrected]
-    )
+    risks = np.array([np.average(loss.values(loss.decide(s, remedy.shares), y), weights=weights) for s in corrected])
     gains = {
-        problem.schema.names[j]: max(float(gain), 0.0)
-        for j, gain in zip(columns, risks[0] - risks[1:], strict=True)
+        problem.schema.names[j]: max(float(gain), 0.0) for j, gain in zip(columns, risks[0] - risks[1:], strict=True)
     }
     return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
@@ -89,8 +82,5 @@ def _clean(schema: Schema, x: np.ndarray, j: int) -> np.ndarray:
     dense = Features.fit(Schema(schema.names[j : j + 1], schema.categories[j : j + 1]), x[:, j : j + 1])(
         x[:, j : j + 1]
     )
-    if schema.numeric[j]:
-        dense = softened(dense[:, :1])
-    else:
-        dense = dense[:, np.argsort(-dense.sum(0))[:LEVELS]]
+    dense = softened(dense[:, :1]) if schema.numeric[j] else dense[:, np.argsort(-dense.sum(0))[:LEVELS]]
     return np.pad(dense, [(0, 0), (0, LEVELS - dense.shape[1])])

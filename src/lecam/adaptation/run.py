@@ -55,7 +55,7 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
     progress("Estimating the risk")
     assessment = assess(remedies, plan, budget)
 
-    fitted = [e for e in plan.explanations.tried if e.kind != "population"]
+    fitted = [e for e in plan.explanations.tried if e.kind not in ("population", "warp")]
     simulator = replace(candidate, shares=fitted[0].shares if fitted else None).simulator(problem)
     assert problem.outcome is not None
     learner = (plan.assessed or remedies.source).fitted.name
@@ -119,9 +119,7 @@ def _plan(remedies: Remedies, explanations: Explanations, measured: bool) -> Pla
 
 
 def _explanations(explanations: Explanations, assessment: Assessment) -> list[dict[str, Any]]:
-    risks = {
-        e.kind: asdict(o.risk) for e, o in zip(explanations.surviving, assessment.outlooks, strict=False)
-    }
+    risks = {e.kind: asdict(o.risk) for e, o in zip(explanations.surviving, assessment.outlooks, strict=False)}
     return [
         {
             "kind": e.kind,
@@ -133,9 +131,7 @@ def _explanations(explanations: Explanations, assessment: Assessment) -> list[di
     ]
 
 
-def _by_class(
-    problem: Problem, on_source: np.ndarray, plan: Plan, assessment: Assessment
-) -> list[dict[str, Any]]:
+def _by_class(problem: Problem, on_source: np.ndarray, plan: Plan, assessment: Assessment) -> list[dict[str, Any]]:
     if problem.outcome is None or problem.outcome.classes is None:
         return []
     shares = np.bincount(problem.y) / len(problem.y)

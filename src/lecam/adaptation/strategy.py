@@ -38,7 +38,13 @@ def choose(remedies: Remedies, explanations: Explanations, measured: bool) -> Pl
     if not explanations.surviving:
         return fall_back(remedies, explanations)
     if first.kind == "population":
-        return _for_population(remedies, explanations)
+        plan = _for_population(remedies, explanations)
+        if _is_wide(remedies) and not remedies.options.assume:
+            return replace(
+                _blend(remedies, explanations, "With so many columns, weights are only a guess"),
+                assessed=plan.assessed,
+            )
+        return plan
 
     remedy = remedies.source
     if first.kind == "sensor":
@@ -57,9 +63,7 @@ def choose(remedies: Remedies, explanations: Explanations, measured: bool) -> Pl
                 explanations,
             )
         reason = (
-            "No shift was detected"
-            if first.kind == "none"
-            else "The shift found is not one that retraining helps with"
+            "No shift was detected" if first.kind == "none" else "The shift found is not one that retraining helps with"
         )
         return Plan.of("source-only", f"{reason}, so the source model is kept.", remedy, explanations)
 
@@ -82,13 +86,18 @@ def choose(remedies: Remedies, explanations: Explanations, measured: bool) -> Pl
     if measured:
         return plan
     if remedies.are_spectra:
-        return replace(
-            _blend(remedies, explanations, "Unpaired spectra fix a kernel only roughly"), assessed=corrected
-        )
-    if remedies.options.assume or len(remedies.problem.target) >= WELL_TESTED or not first.rivals:
+        return replace(_blend(remedies, explanations, "Unpaired spectra fix a kernel only roughly"), assessed=corrected)
+    if (
+        remedies.options.assume
+        or not first.rivals
+        or (len(remedies.problem.target) >= WELL_TESTED and not _is_wide(remedies))
+    ):
         return plan
-    reason = "A degraded sensor explains the target, but too few rows have tested that, so its model is averaged with the blend."
-    model = Average([plan.model, remedies.blend(corrected)], [0.5, 0.5])
+    reason = (
+        "A degraded sensor explains the target, but too few rows have tested that, so its model is averaged with "
+        "the blend."
+    )
+    model = Average([plan.model, remedies.blend(corrected)], [2 / 3, 1 / 3])
     return replace(plan, strategy="blend", reason=reason, model=model)
 
 
@@ -99,9 +108,7 @@ def fall_back(remedies: Remedies, explanations: Explanations) -> Plan:
     if sensor and (remedies.problem.pairs or not remedies.are_spectra):
         simulated = remedies.simulated(sensor.kernel)
     if simulated and remedies.problem.pairs:
-        reason = (
-            "The paired specimens measure the sensor directly, so the model is trained on its simulation."
-        )
+        reason = "The paired specimens measure the sensor directly, so the model is trained on its simulation."
         return replace(Plan.of("simulate", reason, simulated, explanations), assessed=None)
     return _blend(remedies, explanations, "No single explanation can be trusted", simulated)
 
@@ -116,19 +123,23 @@ def _for_population(remedies: Remedies, explanations: Explanations) -> Plan:
     population = explanations.tried[0]
     weighted = remedies.weighted(population)
     if dead_columns(population.kernel) or _improvement(remedies, weighted, remedies.source, population) > 1:
-        reason = (
-            "A different population explains the target, so the source rows that resemble it count for more."
-        )
+        reason = "A different population explains the target, so the source rows that resemble it count for more."
         return Plan.of("weighting", reason, weighted, explanations)
-    reason = "A different population explains the target, and weighting does not clearly help, so the source model is kept."
+    reason = (
+        "A different population explains the target, and weighting does not clearly help, so the source model is kept."
+    )
     return Plan.of("source-only", reason, remedies.source, explanations)
+
+
+def _is_wide(remedies: Remedies) -> bool:
+    """With few rows for each column, critics are too weak to expose a wrong explanation."""
+    problem = remedies.problem
+    return min(len(problem.source), len(problem.target)) < 5 * len(problem.schema.names)
 
 
 def _improvement(remedies: Remedies, new: Remedy, old: Remedy, explanation: Explanation) -> float:
     """By how many standard errors the new model beats the old on held-out rows, if the explanation is true."""
-    (rows, after), (_, before) = (
-        remedies.judge(remedy).simulate(explanation.kernel) for remedy in (new, old)
-    )
+    (rows, after), (_, before) = (remedies.judge(remedy).simulate(explanation.kernel) for remedy in (new, old))
     gains = remedies.lesson.errors(before, rows) - remedies.lesson.errors(after, rows)
     mean, variance = mean_and_variance(gains, explanation.weights[rows], remedies.problem.source.units[rows])
     return mean / float(np.sqrt(variance) + 1e-300)

@@ -12,12 +12,15 @@ from lecam.simulators.fitting import Candidate
 from lecam.simulators.units import dead_columns
 
 _STORIES = {
+    "warp": "The target is the source read through a curved response, column by column.",
     "none": "The target is like the source, labels included.",
     "class-shares": "Only the class shares differ: each class looks as it does in the source, and none is new.",
     "sensor": "The target is the source seen through the simulator, with at most other class shares and no new class.",
     "population": "The population differs but the sensors do not: labels follow the features as in the source.",
 }
-_UNDETECTABLE = "No label-free check can see a change that leaves the unlabelled rows as they are, such as swapped labels."
+_UNDETECTABLE = (
+    "No label-free check can see a change that leaves the unlabelled rows as they are, such as swapped labels."
+)
 
 
 def assumptions(plan: Plan, assessment: Assessment, options: Options) -> list[str]:
@@ -49,12 +52,14 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
 
     mismatch = first.mismatch
     told = (
-        f"A classifier tells simulated from target rows by {mismatch.estimate:.2f} (at least {mismatch.lower:.2f}); {limit}."
+        f"A classifier tells simulated from target rows by {mismatch.estimate:.2f} (at least "
+        f"{mismatch.lower:.2f}); {limit}."
         if mismatch
         else ""
     )
     differ = (
-        f"The model's outputs on simulated and target rows differ by {partition.estimate:.2f} (at most {partition.upper:.2f}); {limit}."
+        f"The model's outputs on simulated and target rows differ by {partition.estimate:.2f} (at most "
+        f"{partition.upper:.2f}); {limit}."
         if partition
         else ""
     )
@@ -88,7 +93,7 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
         ),
         check(
             "other_explanations",
-            flags.get("rival_explanation"),
+            flags.get("rival_explanation") or flags.get("unknown_sensor"),
             "The interval covers every explanation that fits.",
             f"You declared the kind of shift: {options.assume}."
             if options.assume
@@ -101,21 +106,13 @@ def findings(problem: Problem, candidate: Candidate, plan: Plan) -> list[Finding
     """What the fit learned that the user should hear of."""
     found, first = [], plan.explanations.tried[0]
     if dead := dead_columns(candidate.kernel):
-        message = (
-            f"Columns that are absent, empty or constant in the target are not used there: {listing(dead)}."
-        )
+        message = f"Columns that are absent, empty or constant in the target are not used there: {listing(dead)}."
         found.append(Finding("dead_column", message))
     if first.status == "fits" and first.shares is not None and problem.outcome and problem.outcome.classes:
-        pairs = zip(
-            problem.outcome.classes, first.shares, np.bincount(problem.y) / len(problem.y), strict=True
-        )
+        pairs = zip(problem.outcome.classes, first.shares, np.bincount(problem.y) / len(problem.y), strict=True)
         if absent := [name for name, share, before in pairs if share < before / 20]:
-            found.append(
-                Finding("absent_class", f"Classes that seem absent from the target: {listing(absent)}.")
-            )
+            found.append(Finding("absent_class", f"Classes that seem absent from the target: {listing(absent)}."))
     if not plan.explanations.surviving and len(candidate.kernel):
         message = "The simulator shown is the best found, but it does not match the target; do not rely on its figures."
-        found.append(
-            Finding("simulator_refuted" if first.status == "refuted" else "simulator_doubtful", message)
-        )
+        found.append(Finding("simulator_refuted" if first.status == "refuted" else "simulator_doubtful", message))
     return found

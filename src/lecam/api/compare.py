@@ -49,9 +49,7 @@ def compare(
             losses = loss.values(answer[known], y[known])
             risk = labelled_risk(loss, losses, y[known], problem.target.units[known], settings.alpha)
             row |= (
-                {"risk": risk.estimate, "lower": risk.lower, "upper": risk.upper}
-                if risk
-                else {"risk": losses.mean()}
+                {"risk": risk.estimate, "lower": risk.lower, "upper": risk.upper} if risk else {"risk": losses.mean()}
             )
         rows.append(row | {"departure": loss.values(answer, answers["lecam"]).mean()})
     frame = pd.DataFrame(rows)

@@ -40,9 +40,7 @@ def compare_instruments(
         raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance!r}.")
     if transpose if label else cells is not None:
         raise InputError("--transpose is for tables and --cells for data sets, which are given with --label.")
-    tables = [
-        read_table(source if label else _with_row_names(source), as_text=ignore) for source in (first, second)
-    ]
+    tables = [read_table(source if label else _with_row_names(source), as_text=ignore) for source in (first, second)]
     if unknown := [name for name in ignore if not any(name in table.frame for table in tables)]:
         raise InputError(f"Neither input has {listing(unknown)}, which was to be ignored.")
     names = [table.name for table in tables] if tables[0].name != tables[1].name else ["A", "B"]
@@ -51,9 +49,7 @@ def compare_instruments(
         frame, found = table.frame.drop(columns=list(ignore), errors="ignore"), list[str]()
         try:
             experiment = (
-                _from_rows(frame, label, cells, seed, found)
-                if label
-                else _from_table(table, frame, transpose, found)
+                _from_rows(frame, label, cells, seed, found) if label else _from_table(table, frame, transpose, found)
             )
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
@@ -78,9 +74,7 @@ def _with_row_names(source: Any) -> Any:
     return np.array(source) if isinstance(source, list) else source
 
 
-def _from_rows(
-    frame: pd.DataFrame, label: str, cells: int | None, seed: int, notes: list[str]
-) -> FiniteExperiment:
+def _from_rows(frame: pd.DataFrame, label: str, cells: int | None, seed: int, notes: list[str]) -> FiniteExperiment:
     if label not in frame:
         raise InputError(f"there is no column {label!r} among {listing(frame.columns)}.")
     if unlabelled := frame[label].isna().sum():
@@ -93,11 +87,7 @@ def _from_rows(
         raise InputError("no column of readings is left beside the label.")
     experiment = discretise_samples(readings.drop(columns=identifiers), frame[label], cells, seed=seed)
     counted = int(np.asarray(experiment.counts).sum())
-    rest = (
-        f"; a classifier learnt the cells from the other {len(frame) - counted:,}"
-        if counted < len(frame)
-        else ""
-    )
+    rest = f"; a classifier learnt the cells from the other {len(frame) - counted:,}" if counted < len(frame) else ""
     notes.append(f"{counted:,} rows counted in {len(experiment.outcomes)} cells{rest}.")
     return experiment
 
@@ -120,11 +110,7 @@ def _from_table(table: Table, frame: pd.DataFrame, transpose: bool, notes: list[
     numbers = numbers.T if transpose else numbers
     if len(numbers) < 2:
         raise InputError("a table needs at least two true states.")
-    read_as = (
-        f"true states {listing(numbers.index)}"
-        if index is not None or transpose
-        else "rows matched by position"
-    )
+    read_as = f"true states {listing(numbers.index)}" if index is not None or transpose else "rows matched by position"
     notes.append(f"{read_as}; outcomes {listing(numbers.columns)}.")
     totals = numbers.sum(axis=1)
     if (numbers % 1 == 0).all(axis=None) and (totals != 1).any():
@@ -148,11 +134,7 @@ def _starts_with_names(frame: pd.DataFrame, transpose: bool) -> bool:
     first, numbers = frame.iloc[:, 0], frame.select_dtypes("number")
     if first.dtype.kind not in "iuf":
         return True
-    if (
-        not first.is_unique
-        or frame.shape[1] < 3
-        or np.allclose(numbers.sum(axis=int(not transpose)), 1, atol=0.011)
-    ):
+    if not first.is_unique or frame.shape[1] < 3 or np.allclose(numbers.sum(axis=int(not transpose)), 1, atol=0.011):
         return False
     is_run = first.dtype.kind != "f" and first.min() in (0, 1) and np.ptp(first) == len(first) - 1
     rest_sum_to_one = np.allclose(numbers.iloc[:, 1:].sum(axis=int(not transpose)), 1, atol=0.011)

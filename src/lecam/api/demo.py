@@ -27,7 +27,5 @@ def demo_tables(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, Chain]:
     )
     first, second = np.array_split(rng.permutation(len(readings)), 2)
     source = pd.DataFrame(readings[first], columns=names).assign(digit=digits.target[first])
-    target = pd.DataFrame(draw(kernel, readings[second], rng), columns=names).assign(
-        digit=digits.target[second]
-    )
+    target = pd.DataFrame(draw(kernel, readings[second], rng), columns=names).assign(digit=digits.target[second])
     return source, target, kernel

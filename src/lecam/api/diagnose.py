@@ -66,9 +66,7 @@ def diagnose(
     p_values = np.array([shift.p_value for shift in shifts])
     kinds = list(dict.fromkeys(part for explanation in surviving for part in parts(explanation)))
     visible = any(e.kind == "none" and e.mismatch and e.mismatch.lower > 0 for e in surviving)
-    shift = bool(
-        kinds != ["none"] or visible or concept_shift or p_values.min() * len(shifts) < settings.alpha / 2
-    )
+    shift = bool(kinds != ["none"] or visible or concept_shift or p_values.min() * len(shifts) < settings.alpha / 4)
     if shift:
         kinds = [kind for kind in kinds if kind != "none"] + ["concept"] * bool(concept_shift) or ["unknown"]
     changed = shift & (stats.false_discovery_control(p_values) < settings.alpha)
@@ -76,9 +74,7 @@ def diagnose(
     return Diagnosis(
         shift=shift,
         kinds=kinds,
-        columns=[
-            asdict(column) | {"shifted": bool(flag)} for column, flag in zip(shifts, changed, strict=True)
-        ],
+        columns=[asdict(column) | {"shifted": bool(flag)} for column, flag in zip(shifts, changed, strict=True)],
         explanations=[
             {
                 "kind": e.kind,
@@ -97,9 +93,7 @@ def diagnose(
     )
 
 
-def _with_target_labels(
-    problem: Problem, adaptation: Adaptation, y: np.ndarray | None, random_sample: bool
-) -> Record:
+def _with_target_labels(problem: Problem, adaptation: Adaptation, y: np.ndarray | None, random_sample: bool) -> Record:
     if y is None:
         return adaptation.record
     prints, known = fingerprints(adaptation.predictor, problem.target.x[:0]), ~np.isnan(y)
@@ -128,6 +122,4 @@ def _harm(record: Record) -> Harm:
         if risk.estimate <= limit and risk.upper < record.settings.budget
         else None
     )
-    return replace(
-        harm, target_risk=risk, basis="labels" if record.labelled_unadapted else "simulation", hurts=hurts
-    )
+    return replace(harm, target_risk=risk, basis="labels" if record.labelled_unadapted else "simulation", hurts=hurts)

@@ -35,28 +35,19 @@ def target_labels(problem: Problem, table: Table) -> np.ndarray | None:
 
 
 def _empty_in_target(problem: Problem) -> list[str]:
-    return [
-        name
-        for name, empty in zip(problem.schema.names, np.isnan(problem.target.x).all(0), strict=True)
-        if empty
-    ]
+    return [name for name, empty in zip(problem.schema.names, np.isnan(problem.target.x).all(0), strict=True) if empty]
 
 
 def _pairs(problem: Problem, roles: Roles, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
     """Line up two tables of the same specimens: by their --id columns if both have them, and else by position."""
     if not isinstance(pairs, tuple | list) or len(pairs) != 2:
-        raise InputError(
-            "pairs must be two tables: the specimens on the source instrument, and on the target's."
-        )
+        raise InputError("pairs must be two tables: the specimens on the source instrument, and on the target's.")
     first, second = (roles.read(table) for table in pairs)
     x = problem.schema.encode(first.frame, "the source's pairs")
     z = problem.schema.encode(second.frame, "the target's pairs", optional=_empty_in_target(problem))
     names = [[find(name, list(table.frame)) for name in roles.id] for table in (first, second)]
     if roles.id and all(names[0] + names[1]):
-        keys = [
-            pd.MultiIndex.from_frame(t.frame[own].map(text))
-            for t, own in zip((first, second), names, strict=True)
-        ]
+        keys = [pd.MultiIndex.from_frame(t.frame[own].map(text)) for t, own in zip((first, second), names, strict=True)]
         if not all(key.is_unique for key in keys) or set(keys[0]) != set(keys[1]):
             raise InputError(f"The two tables of pairs must list the same {roles.id[0]!r} values, each once.")
         return x, z[keys[1].get_indexer(keys[0])]
@@ -69,9 +60,7 @@ def _pairs(problem: Problem, roles: Roles, pairs: Any) -> tuple[np.ndarray, np.n
 
 def _taught(problem: Problem, table: Table) -> tuple[Sample, np.ndarray]:
     assert problem.outcome is not None
-    y = problem.outcome.encode(
-        table.frame[require(problem.outcome.name, list(table.frame), table.name)], table.name
-    )
+    y = problem.outcome.encode(table.frame[require(problem.outcome.name, list(table.frame), table.name)], table.name)
     if problem.classes and (y < 0).any():
         raise InputError(f"Row {np.argmax(y < 0) + 1} of {table.name} has a class that the source lacks.")
     rows = Sample(

@@ -133,9 +133,7 @@ class Result:
         if self._contents.group and groups is None:
             raise InputError(f"The rows are grouped by {self._contents.group!r}, which {table.name} lacks.")
         rows, known = Sample(predictor.encode(table.frame, table.name), groups), ~np.isnan(y)
-        self.record = certified(
-            self.record, predictor, self._contents.queue, rows[known], y[known], random_sample
-        )
+        self.record = certified(self.record, predictor, self._contents.queue, rows[known], y[known], random_sample)
         return self
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:

@@ -29,9 +29,7 @@ def fit_simulator(
     are fitted too, so that a different mix of classes is not mistaken for a different sensor. The simulator is
     not tested against the target here; `diagnose` and `transfer` do that.
     """
-    names = (
-        [f"x{j}" for j in range(source.shape[-1])] if hasattr(source, "dtype") else []
-    )  # an array is all features
+    names = [f"x{j}" for j in range(source.shape[-1])] if hasattr(source, "dtype") else []  # an array is all features
     problem, _ = read_problem(source, target, Roles(label, None, id, ignore, names, group), pairs)
     simulator = fit_candidate(problem, kernel, fit_kernel, seed).simulator(problem)
     return replace(simulator, findings=[*problem.findings, *simulator.findings])

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.certification import Queue
+from lecam.adaptation.predictor import Predictor
 from lecam.data.files import Table
 from lecam.data.names import find
 from lecam.data.trust import Trusted
@@ -36,8 +36,7 @@ class Contents:
         outcome = self.predictor.outcome
         answers = {"prediction": outcome.decode(self.predictor.decide(scores, domain), as_spelt=True)}
         answers |= {
-            f"probability_{name}": p.round(8)
-            for name, p in zip(outcome.spellings or (), scores.T, strict=False)
+            f"probability_{name}": p.round(8) for name, p in zip(outcome.spellings or (), scores.T, strict=False)
         }
         names = filter(None, (find(name, list(table.frame)) for name in self.identifiers))
         identifiers = {name + "_id" * (name in answers): table.verbatim(name) for name in names}
@@ -104,9 +103,7 @@ def read_contents(path: Path, trusted: Trusted) -> Contents:
             return skops.loads(data, trusted=names)
 
     with folder.reading(path, folder.MODEL):
-        contents = archive.unpack(
-            (path / folder.MODEL).read_bytes(), KINDS, lambda number: estimators()[number]
-        )
+        contents = archive.unpack((path / folder.MODEL).read_bytes(), KINDS, lambda number: estimators()[number])
         trusted.require(contents.own_classes)
         return contents
 

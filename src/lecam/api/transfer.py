@@ -108,9 +108,7 @@ def _check_savable(options: Options, must_save: bool) -> None:
         warnings.warn(f"{error} The result will work, but only in this process.", stacklevel=3)
 
 
-def _assemble(
-    problem: Problem, table: Table, roles: Roles, adaptation: Adaptation, inputs: list[Path]
-) -> Result:
+def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptation, inputs: list[Path]) -> Result:
     predictor, plan, seed = adaptation.predictor, adaptation.plan, adaptation.record.settings.seed
     first, kernel = plan.explanations.tried[0], adaptation.simulator.kernel
     repairs = {}
@@ -143,8 +141,6 @@ def _to_label(table: Table, order: np.ndarray, label: str) -> pd.DataFrame:
     """The target's rows in random order, each with its row number and an empty label."""
     own_label = find(label, list(table.frame))
     columns = {
-        name: table.verbatim(name).iloc[order].reset_index(drop=True)
-        for name in table.frame
-        if name != own_label
+        name: table.verbatim(name).iloc[order].reset_index(drop=True) for name in table.frame if name != own_label
     }
     return pd.DataFrame({"target_row": order + 1} | columns | {label: None})

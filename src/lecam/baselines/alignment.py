@@ -32,8 +32,7 @@ class _Coral(Baseline):
         domains = {"source": source, "target": target}
         self.scales_ = {name: Scale.of(X) for name, X in domains.items()}
         self.covariances_ = {
-            name: Covariance.of(self.scales_[name].standardise(X), self.shrinkage)
-            for name, X in domains.items()
+            name: Covariance.of(self.scales_[name].standardise(X), self.shrinkage) for name, X in domains.items()
         }
         return self._learner().fit(self._represent(source, "source"), y)
 

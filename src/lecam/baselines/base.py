@@ -24,9 +24,7 @@ class Baseline(BaseEstimator, ABC):
         if X_target is None:
             raise InputError("X_target is missing: pass the unlabelled target rows as fit(X, y, X_target=Z).")
         try:
-            X, y = validate_data(
-                self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2
-            )
+            X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2)
             y = self._check_labels(y)
         except ValueError as error:
             raise InputError(f"The source cannot be used: {error}") from error

@@ -136,9 +136,7 @@ def _class_members(
     ]
 
 
-def _number_members(
-    plain: Member, view: View, gap: Gap, source: np.ndarray, target: np.ndarray
-) -> list[Member]:
+def _number_members(plain: Member, view: View, gap: Gap, source: np.ndarray, target: np.ndarray) -> list[Member]:
     """With no classes to tell an offset from another population, hedge.
 
     The displaced part of the gap goes in thirds: two to these readings, and one is left to count as noise.

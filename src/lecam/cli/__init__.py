@@ -8,7 +8,17 @@ import click
 from lecam import __version__
 from lecam.errors import InputError
 
-COMMANDS = ("demo", "transfer", "predict", "simulate", "certify", "diagnose", "compare", "deficiency", "reproduce")
+COMMANDS = (
+    "demo",
+    "transfer",
+    "predict",
+    "simulate",
+    "certify",
+    "diagnose",
+    "compare",
+    "deficiency",
+    "reproduce",
+)
 
 
 class BadInput(click.ClickException):

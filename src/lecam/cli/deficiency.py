@@ -12,9 +12,7 @@ from lecam.cli.plotting import draw, plot_options
 @click.command("deficiency")
 @click.argument("first", metavar="A", type=Path)
 @click.argument("second", metavar="B", type=Path)
-@click.option(
-    "--label", metavar="COLUMN", help="Read A and B as data sets, with the true state in this column."
-)
+@click.option("--label", metavar="COLUMN", help="Read A and B as data sets, with the true state in this column.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. May be repeated.")
 @click.option("--cells", type=int, help="Cells to group each data set into.  [default: 8, or 2 per class]")
 @click.option("--transpose", is_flag=True, help="The tables have the true states in their columns.")

@@ -11,9 +11,7 @@ from lecam.cli.tables import finish, require_deploy_option, result_options
 @click.command("predict")
 @result_options
 @click.argument("data", type=Path)
-@click.option(
-    "-o", "--output", metavar="FILE", type=Path, help="Where to write. [default: CSV on standard output]"
-)
+@click.option("-o", "--output", metavar="FILE", type=Path, help="Where to write. [default: CSV on standard output]")
 @click.option(
     "--domain",
     type=click.Choice(["target", "source", "mixed"]),

@@ -52,9 +52,7 @@ def _parameters(name: str) -> list[click.Parameter]:
     ]
 
 
-@click.group(
-    "reproduce", cls=Reproductions, invoke_without_command=True, subcommand_metavar="[NAME] [OPTIONS]"
-)
+@click.group("reproduce", cls=Reproductions, invoke_without_command=True, subcommand_metavar="[NAME] [OPTIONS]")
 @json_option
 @click.pass_context
 def command(ctx: click.Context, as_json: bool) -> None:

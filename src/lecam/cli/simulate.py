@@ -24,9 +24,7 @@ def command(result: Path, data: Path, output: Path, seed: int, trust: tuple[str,
     table = loaded.simulator.sample(data, seed)
     write_table(table, output)
     if not (fits := loaded.record.simulator_fits):
-        click.echo(
-            "This simulator does not explain the target, so these rows are not like the target's.", err=True
-        )
+        click.echo("This simulator does not explain the target, so these rows are not like the target's.", err=True)
     answer = {
         "rows": len(table),
         "output": str(output),

@@ -26,49 +26,33 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
     return _all(
         click.argument("source", type=Path),
         click.argument("target", type=Path),
-        click.option(
-            "--label", metavar="COLUMN", required=label_required, help="The source's column to predict."
-        ),
-        click.option(
-            "--task", type=click.Choice(["classification", "regression"]), help="[default: from the labels]"
-        ),
+        click.option("--label", metavar="COLUMN", required=label_required, help="The source's column to predict."),
+        click.option("--task", type=click.Choice(["classification", "regression"]), help="[default: from the labels]"),
         click.option("--id", **column, help="An identifier, carried into the predictions. May be repeated."),
         click.option("--ignore", **column, help="A column to leave out. May be repeated."),
         click.option("--feature", **column, help="A column to use although it looks like an identifier."),
-        click.option(
-            "--group", metavar="COLUMN", help="Rows that share this, such as a patient, stay together."
-        ),
+        click.option("--group", metavar="COLUMN", help="Rows that share this, such as a patient, stay together."),
         click.option(
             "--kernel",
             default="auto",
             show_default=True,
             help="auto, parts such as gain+noise, or a .json file.",
         ),
-        click.option(
-            "--learner", default="auto", show_default=True, help="auto, network, boosting or linear."
-        ),
+        click.option("--learner", default="auto", show_default=True, help="auto, network, boosting or linear."),
         click.option(
             "--assume",
             type=click.Choice(["sensor", "population", "class-shares"]),
             help="The kind of shift, if you know it.",
         ),
-        click.option(
-            "--loss", help="error_rate, balanced_error or a table of costs; absolute_error or squared_error."
-        ),
+        click.option("--loss", help="error_rate, balanced_error or a table of costs; absolute_error or squared_error."),
         click.option(
             "--max-risk",
             type=float,
             help="The budget for the loss. [default: halfway to a constant answer's]",
         ),
-        click.option(
-            "--alpha", default=0.05, show_default=True, help="The chance that an interval may miss."
-        ),
-        click.option(
-            "--tolerance", default=0.15, show_default=True, help="The mismatch that refutes a simulator."
-        ),
-        click.option(
-            "--gamma", default=0.0, show_default=True, help="Extra loss to allow for on target rows."
-        ),
+        click.option("--alpha", default=0.05, show_default=True, help="The chance that an interval may miss."),
+        click.option("--tolerance", default=0.15, show_default=True, help="The mismatch that refutes a simulator."),
+        click.option("--gamma", default=0.0, show_default=True, help="Extra loss to allow for on target rows."),
         seed_option,
         json_option,
     )
@@ -76,9 +60,7 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
 
 result_options = _all(
     click.argument("result", metavar="DIR", type=Path),
-    click.option(
-        "--trust", metavar="CLASS", multiple=True, help="A class of your own that the result may load."
-    ),
+    click.option("--trust", metavar="CLASS", multiple=True, help="A class of your own that the result may load."),
     json_option,
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result in that folder.")

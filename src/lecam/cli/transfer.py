@@ -19,9 +19,7 @@ from lecam.cli.tables import (
 
 @click.command("transfer")
 @job_options()
-@click.option(
-    "-o", "--output", metavar="DIR", type=Path, help="The result folder. [default: a new lecam-result]"
-)
+@click.option("-o", "--output", metavar="DIR", type=Path, help="The result folder. [default: a new lecam-result]")
 @overwrite_option
 @click.option(
     "--pairs",

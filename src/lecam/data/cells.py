@@ -18,9 +18,7 @@ TEXT = pd.StringDtype("pyarrow")
 # Missing among words too, unless the file shows them to be meant literally.
 MARKERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
 # Missing among numbers, booleans and dates, in any case; among words these are real categories.
-_GAPS = sorted(
-    {m.lower() for m in MARKERS} | {"", "?", "none", "missing", "nat", "n.a.", "-", "--", "–", "—", "."}
-)
+_GAPS = sorted({m.lower() for m in MARKERS} | {"", "?", "none", "missing", "nat", "n.a.", "-", "--", "–", "—", "."})
 _GAP_ARRAY, _NO_TEXT = pa.array(_GAPS), pa.scalar(None, pa.string())
 # A comma that cannot be separating thousands.
 _DECIMAL_COMMA = r"^[+-]?0?,|\d{4},|,(\d?\d|\d{4,})([eE]|$)"
@@ -29,9 +27,7 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"(?:,?[ T]\d\d?:\d\d.*)?"
 _YEAR_LAST = rf"\d\d?[/-]\d\d?[/-](?:\d\d)?\d\d{_TIME}"
 _DOTTED = rf"\d\d?\.\d\d?\.\d{{4}}{_TIME}|\d\d\.\d\d\.\d\d{_TIME}"
-_PLAIN_DATE = (
-    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ -](?:\d\d)?\d\d|{_MONTH}\.? \d\d?,? \d{{4}}){_TIME}"
-)
+_PLAIN_DATE = rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ -](?:\d\d)?\d\d|{_MONTH}\.? \d\d?,? \d{{4}}){_TIME}"
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -132,9 +128,7 @@ class _Interpreter:
     @cached_property
     def _proven_marks(self) -> set[str]:
         proven = {marks[0] for marks in self._marks_by_column.values() if len(marks) == 1}
-        return proven | {
-            mark for mark, seen in ((",", self.has_decimal_commas), (".", self.with_points)) if seen
-        }
+        return proven | {mark for mark, seen in ((",", self.has_decimal_commas), (".", self.with_points)) if seen}
 
     @cached_property
     def _proven_day_first(self) -> set[bool]:
@@ -159,11 +153,7 @@ class _Interpreter:
         markers = [marker for marker in found if not self.cells.is_literal(marker)]
         if "NA" in markers:
             others = text[~text.isin(["", "?", *MARKERS])].dropna()
-            if (
-                len(others)
-                and others.str.fullmatch("[A-Z]{2,5}").all()
-                and not others.isin(["YES", "NO"]).all()
-            ):
+            if len(others) and others.str.fullmatch("[A-Z]{2,5}").all() and not others.isin(["YES", "NO"]).all():
                 markers.remove("NA")  # One code among others: North America, Namibia.
         return text.mask(text.isin(["", "?", *markers]))
 
@@ -213,9 +203,7 @@ class _Interpreter:
         if 2 * dates.isna().sum() > len(dates):
             return None  # Codes that are only shaped like dates.
         if dates.isna().any():
-            raise self.cells.error(
-                present[dates.isna()], "is not a date of the calendar; correct or empty it"
-            )
+            raise self.cells.error(present[dates.isna()], "is not a date of the calendar; correct or empty it")
         return dates.dt.tz_localize(None)
 
     def _refuse_strays(self, present: pd.Series, fits: pd.Series, kind: str) -> None:

@@ -93,9 +93,7 @@ def _read_frame(source: Any, name: str = "the frame") -> Cells:
     elif hasattr(source, "to_pandas"):
         source = source.to_pandas()
     if not isinstance(source, pd.DataFrame):
-        raise InputError(
-            f"Expected a path, a pandas or polars frame or a 2-D array, not {type(source).__name__}."
-        )
+        raise InputError(f"Expected a path, a pandas or polars frame or a 2-D array, not {type(source).__name__}.")
     if source.columns.nlevels > 1:
         raise InputError(f"{name} has several levels of column names; flatten them to one.")
     identifiers = [level for level in source.index.names if level is not None and level not in source]

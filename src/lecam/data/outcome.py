@@ -30,9 +30,7 @@ class Outcome:
         if task not in (None, *TASKS):
             raise InputError(f"The task must be classification or regression, not {task!r}.")
         if cells.nunique() < 2:
-            raise InputError(
-                f"The label {name!r} is the same in every source row, so there is nothing to learn."
-            )
+            raise InputError(f"The label {name!r} is the same in every source row, so there is nothing to learn.")
         if task == "regression" or (task is None and not _looks_like_classes(cells)):
             return cls(name)
         if cells.nunique() > MOST_CLASSES:
@@ -83,9 +81,7 @@ def _looks_like_classes(cells: pd.Series) -> bool:
     values = counts.index.to_numpy(dtype=float)
     if (values != values.round()).any():
         return False
-    numbered = (
-        values.min() in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() >= counts.max() / 10
-    )
+    numbered = values.min() in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() >= counts.max() / 10
     return len(cells) >= 3 * len(values) and (len(values) <= 20 or (numbered and len(values) <= MOST_CLASSES))
 
 

@@ -33,9 +33,7 @@ class Roles:
     def __post_init__(self) -> None:
         for role in ("id", "ignore", "feature"):
             names = getattr(self, role)
-            object.__setattr__(
-                self, role, [names] if isinstance(names, str) else [str(n) for n in names or ()]
-            )
+            object.__setattr__(self, role, [names] if isinstance(names, str) else [str(n) for n in names or ()])
 
     def read(self, source: Any) -> Table:
         """Read a table, leaving alone the text of columns that are not numbers to learn from."""
@@ -93,9 +91,7 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
     for name in (name for name in header if name != label and name not in (*named, group)):
         if name not in forced and (reason := why_identifier(source.frame[name])):
             identifiers.append(name)
-            message = (
-                f"Column {name!r} is left out as an identifier: {reason}. Name it with --feature to use it."
-            )
+            message = f"Column {name!r} is left out as an identifier: {reason}. Name it with --feature to use it."
             findings.append(Finding("identifier", message))
         else:
             features.append(name)
@@ -111,9 +107,7 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
         schema.encode(frame, "the source"),
         schema.encode(target.frame, "the target", optional=schema.names),
     )
-    findings += _unusable_cells(schema, frame, x, "source") + _unusable_cells(
-        schema, target.frame, z, "target"
-    )
+    findings += _unusable_cells(schema, frame, x, "source") + _unusable_cells(schema, target.frame, z, "target")
     target_groups = group_codes(target.frame, group)
     if group and target_groups is None:
         raise InputError(f"The target has no column {group!r}, so its rows cannot be grouped.")
@@ -145,12 +139,12 @@ def _labels(
     if outcome.classes is None:
         return outcome, y, labelled
     if (y < 0).any():
-        raise InputError(
-            f"The label {cells[labelled].iloc[y.argmin()]!r} could be a spelling of several classes."
-        )
+        raise InputError(f"The label {cells[labelled].iloc[y.argmin()]!r} could be a spelling of several classes.")
     y = y.astype(int)
     if cells.nunique() > outcome.count:
-        message = f"Labels that differ only by letter case or spaces count as one, which leaves {listing(outcome.classes)}."
+        message = (
+            f"Labels that differ only by letter case or spaces count as one, which leaves {listing(outcome.classes)}."
+        )
         findings.append(Finding("label_spellings", message))
     if rare := [value for value, count in zip(outcome.classes, np.bincount(y), strict=True) if count < 10]:
         message = f"Classes with under 10 source rows will be learned and judged poorly: {listing(rare)}."
@@ -162,16 +156,12 @@ def _schema(frame: pd.DataFrame, features: list[str], findings: list[Finding]) -
     blank = frame[features].isna() | frame[features].isin([np.inf, -np.inf])
     if empty := list(blank.columns[blank.all()]):
         findings.append(
-            Finding(
-                "empty_source_column", f"Columns that are empty in the source are left out: {listing(empty)}."
-            )
+            Finding("empty_source_column", f"Columns that are empty in the source are left out: {listing(empty)}.")
         )
     if not (names := [name for name in features if name not in empty]):
         raise InputError("The source has no column to learn from, apart from its label and identifiers.")
     numeric = set(frame[names].select_dtypes("number"))
-    return Schema(
-        names, [None if name in numeric else [text(v) for v in distinct(frame[name])] for name in names]
-    )
+    return Schema(names, [None if name in numeric else [text(v) for v in distinct(frame[name])] for name in names])
 
 
 def _check_unmatched(schema: Schema, target: Table, others: list[str], findings: list[Finding]) -> list[str]:
@@ -192,9 +182,7 @@ def _check_unmatched(schema: Schema, target: Table, others: list[str], findings:
             "If that is a renaming, give the columns the same name; if not, name the extra ones with --ignore."
         )
     if extra:
-        findings.append(
-            Finding("extra_column", f"Columns that only the target has are left out: {listing(extra)}.")
-        )
+        findings.append(Finding("extra_column", f"Columns that only the target has are left out: {listing(extra)}."))
     return identifiers
 
 
@@ -202,17 +190,13 @@ def _unusable_cells(schema: Schema, frame: pd.DataFrame, x: np.ndarray, side: st
     """Report cells that held something but are treated as missing."""
     findings, spelling = [], schema.match(frame)
     for j in np.flatnonzero(np.isnan(x).any(0)):
-        if (name := spelling.get(schema.names[j])) is not None and len(
-            lost := frame[name][np.isnan(x[:, j])].dropna()
-        ):
+        if (name := spelling.get(schema.names[j])) is not None and len(lost := frame[name][np.isnan(x[:, j])].dropna()):
             code, what = (
                 ("infinite", "infinite")
                 if schema.numeric[j]
                 else ("new_category", f"of unknown categories ({listing(distinct(lost))})")
             )
             findings.append(
-                Finding(
-                    code, f"In the {side}'s {name!r}, cells that are {what} count as missing: {len(lost):,}."
-                )
+                Finding(code, f"In the {side}'s {name!r}, cells that are {what} count as missing: {len(lost):,}.")
             )
     return findings

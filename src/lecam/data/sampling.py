@@ -24,9 +24,7 @@ class Sample:
         return np.arange(len(self.x)) if self.groups is None else self.groups
 
 
-def folds(
-    sample: Sample, count: int, rng: np.random.Generator, strata: np.ndarray | None = None
-) -> np.ndarray:
+def folds(sample: Sample, count: int, rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:
     """Deal rows at random into folds. Groups stay whole; without groups, each stratum is spread evenly."""
     if sample.groups is not None:
         groups = np.unique(sample.groups, return_inverse=True)[1]
@@ -61,9 +59,7 @@ def mean_and_variance(
     return mean, float(pulls @ pulls) * len(pulls) / max(len(pulls) - 1, 1)
 
 
-def effective_rows(
-    values: np.ndarray, weights: np.ndarray | None = None, units: np.ndarray | None = None
-) -> float:
+def effective_rows(values: np.ndarray, weights: np.ndarray | None = None, units: np.ndarray | None = None) -> float:
     """How many independent, unweighted rows would tell as much about the mean of `values`.
 
     Where the values are all equal, the rows of one unit count as one.

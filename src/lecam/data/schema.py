@@ -79,8 +79,7 @@ def as_numbers(cells: pd.Series, where: str) -> np.ndarray:
         if (words := numbers.isna() & cells.notna()).any():
             row = int(np.argmax(words))
             raise InputError(
-                f"Column {cells.name!r} should hold numbers, but row {row + 1} of {where} "
-                f"has {cells.iloc[row]!r}."
+                f"Column {cells.name!r} should hold numbers, but row {row + 1} of {where} has {cells.iloc[row]!r}."
             )
         cells = numbers
     return cells.to_numpy(dtype=float, na_value=np.nan)

@@ -121,12 +121,7 @@ def _separator(lines: list[str], allow_spaces: bool) -> str:
             return 0
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    if (
-        len(lines) > 1
-        and "," not in lines[0]
-        and "," in "".join(lines)
-        and all(map(_ONE_NUMBER.fullmatch, lines[1:]))
-    ):
+    if len(lines) > 1 and "," not in lines[0] and "," in "".join(lines) and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
         return ";"  # One column, with decimal commas.
     scores = {separator: agreement(separator) for separator in _SEPARATORS}
     if any(scores.values()):
@@ -188,9 +183,7 @@ def _split_quickly(body: str, separator: str, width: int) -> tuple[pa.Table, np.
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body.encode()),
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
@@ -208,9 +201,7 @@ def _split_by_line(
 ) -> tuple[pa.Table, np.ndarray]:
     """Split a body whose rows differ in trailing separators, and name the line of any other fault."""
     width, needed = len(header), _reach(header)
-    reader = csv.reader(
-        io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     rows, lines, line = [], [], 1
     try:
         for row in reader:

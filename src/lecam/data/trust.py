@@ -17,9 +17,7 @@ class Trusted:
 
     def __init__(self, entries: Iterable[Any] = ()) -> None:
         entries = [entries] if isinstance(entries, str | type) else entries
-        self.entries = {
-            entry if isinstance(entry, str) else qualified_name(entry): entry for entry in entries
-        }
+        self.entries = {entry if isinstance(entry, str) else qualified_name(entry): entry for entry in entries}
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse unless all of the names are trusted."""

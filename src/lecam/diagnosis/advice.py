@@ -6,24 +6,46 @@ from lecam.diagnosis.explanations import Explanation
 _KINDS = {"gain_offset": "gain", "correlated_noise": "noise", "signal_noise": "noise"}
 _ADVICE = {
     "keep": "Keep the source model.",
-    "correct-shares": "Only the class shares differ: correct the probabilities for them, as lecam transfer does. Do not align the domains.",
-    "weight": "The population differs: weight the source rows to judge or retrain the model, as lecam transfer does. Do not align the domains.",
+    "correct-shares": (
+        "Only the class shares differ: correct the probabilities for them, as lecam transfer does. Do not align "
+        "the domains."
+    ),
+    "weight": (
+        "The population differs: weight the source rows to judge or retrain the model, as lecam transfer does. Do "
+        "not align the domains."
+    ),
     "simulate": "The source is the richer instrument: train on a simulation of the target, as lecam transfer does.",
-    "align": "The instruments are about equal and there are many rows: alignment, such as per-domain scaling, is fine, and so is lecam transfer.",
-    "label": "The target is the richer instrument, so the source cannot simulate it: use or gather target labels (--train-labels).",
-    "relabel": "The labels follow the features differently in the target, which no unlabelled method can mend: train on target labels (--train-labels).",
-    "validate": "There are too few rows to tell what kind of shift this is: use the source model only, and validate it on labelled target rows.",
-    "settle": "A changed sensor and a changed population fit equally well and need opposite remedies: find out which it is and pass --assume, or label some target rows.",
-    "blend": "No simple explanation fits: lecam transfer blends several remedies, and only target labels can tell you its risk.",
+    "align": (
+        "The instruments are about equal and there are many rows: alignment, such as per-domain scaling, is fine, "
+        "and so is lecam transfer."
+    ),
+    "label": (
+        "The target is the richer instrument, so the source cannot simulate it: use or gather target labels "
+        "(--train-labels)."
+    ),
+    "relabel": (
+        "The labels follow the features differently in the target, which no unlabelled method can mend: train on "
+        "target labels (--train-labels)."
+    ),
+    "validate": (
+        "There are too few rows to tell what kind of shift this is: use the source model only, and validate it on "
+        "labelled target rows."
+    ),
+    "settle": (
+        "A changed sensor and a changed population fit equally well and need opposite remedies: find out which it "
+        "is and pass --assume, or label some target rows."
+    ),
+    "blend": (
+        "No simple explanation fits: lecam transfer blends several remedies, and only target labels can tell you "
+        "its risk."
+    ),
 }
 
 
 def parts(explanation: Explanation) -> list[str]:
     """What an explanation consists of."""
     steps = [_KINDS.get(step["kind"], step["kind"]) for step in explanation.kernel.describe()["steps"]]
-    steps += ["selection"] * (explanation.kind == "population") + ["shares"] * (
-        explanation.shares is not None
-    )
+    steps += ["selection"] * (explanation.kind == "population") + ["shares"] * (explanation.shares is not None)
     return list(dict.fromkeys(steps)) or ["none"]
 
 

@@ -41,16 +41,12 @@ def _compare(source: Sample, target: Sample, j: int, categories: int) -> tuple[f
     sides = [np.nan_to_num(side.x[:, j], nan=categories or np.finfo(float).max) for side in (source, target)]
     pooled = np.concatenate(sides)
     n, m = (
-        len(side)
-        if side.groups is None
-        else effective_rows(1.0 * (cells > np.median(pooled)), units=side.groups)
+        len(side) if side.groups is None else effective_rows(1.0 * (cells > np.median(pooled)), units=side.groups)
         for side, cells in zip((source, target), sides, strict=True)
     )
     rows = n * m / (n + m)
     if not categories:
-        first, second = (
-            np.searchsorted(np.sort(cells), pooled, side="right") / len(cells) for cells in sides
-        )
+        first, second = (np.searchsorted(np.sort(cells), pooled, side="right") / len(cells) for cells in sides)
         distance = float(np.abs(first - second).max())
         return distance, float(kolmogorov(distance * np.sqrt(rows)))
     first, second, both = (
@@ -77,19 +73,14 @@ def _profile(problem: Problem, name: str, sides: list[np.ndarray], weights: list
     columns, levels = [side[:, j] for side in sides], problem.schema.categories[j]
     present = [cells[~np.isnan(cells)] for cells in columns]
     if levels is None:
-        ends = np.array([np.quantile(cells, [0.005, 0.995]) for cells in present if len(cells)] or [[0, 1]])
+        ends = np.array([np.quantile(cells, [0.005, 0.995]) for cells in present if len(cells)] or [np.arange(2.0)])
         edges = np.histogram_bin_edges(ends, BINS)
     else:
         edges = np.arange(len(levels) + 1) - 0.5
     shares = np.array(
-        [
-            np.histogram(cells, edges, weights=w / w.sum())[0]
-            for cells, w in zip(columns, weights, strict=True)
-        ]
+        [np.histogram(cells, edges, weights=w / w.sum())[0] for cells, w in zip(columns, weights, strict=True)]
     )
-    missing = [
-        float(np.average(np.isnan(cells), weights=w)) for cells, w in zip(columns, weights, strict=True)
-    ]
+    missing = [float(np.average(np.isnan(cells), weights=w)) for cells, w in zip(columns, weights, strict=True)]
     if levels is None:
         return Profile(name, edges.tolist(), None, shares, missing)
     common = np.argsort(-shares.sum(0), kind="stable")[:MOST_CATEGORIES]

@@ -58,9 +58,7 @@ class Judge:
         )
         rng = np.random.default_rng(seed)
         self.rows = subsample(len(problem.source), 4 * SIMULATED_ROWS, rng, problem.strata)
-        self.inclusion = (np.bincount(problem.strata) / np.bincount(problem.strata[self.rows]))[
-            problem.strata
-        ]
+        self.inclusion = (np.bincount(problem.strata) / np.bincount(problem.strata[self.rows]))[problem.strata]
         self.target = problem.target[subsample(len(problem.target), TARGET_ROWS, rng)]
         # The same mix of fold models scores both sides, or their outputs would differ for that reason alone.
         self.on_target = fitted.held_out(self.target.x, np.arange(len(self.target)) % FOLDS)
@@ -68,12 +66,13 @@ class Judge:
     def simulate(self, kernel: Chain) -> tuple[np.ndarray, np.ndarray]:
         """Source row numbers, several times over if there are few, and the held-out scores of their draws."""
         rows = np.tile(self.rows, np.clip(SIMULATED_ROWS // len(self.rows), 1, 8) if len(kernel) else 1)
-        return rows, self.fitted.held_out(
-            draw(kernel, self.problem.source.x[rows], self.seed), self.fold[rows]
-        )
+        return rows, self.fitted.held_out(draw(kernel, self.problem.source.x[rows], self.seed), self.fold[rows])
 
-    def outlook(self, kernel: Chain, weights: np.ndarray, alpha: float) -> Outlook:
-        """The risk if the target is the source, with these weights, seen through this kernel."""
+    def outlook(self, kernel: Chain, weights: np.ndarray, alpha: float, unexplained: float = 0.0) -> Outlook:
+        """The risk if the target is the source, with these weights, seen through this kernel.
+
+        On the `unexplained` share of the target, the model may be anything from perfect to no better than a constant.
+        """
         rows, scores = self.simulate(kernel)
         loss, y, weights = self.loss, self.problem.y[rows], (weights * self.inclusion)[rows]
         units = rows if self.problem.source.groups is None else self.problem.source.groups[rows]
@@ -92,7 +91,10 @@ class Judge:
             simulated = Cells(0 * simulated.index, balanced, units)
             target = Cells(0 * some, np.ones(len(some)), self.target.units[some])
         risk = reweighted_risk(losses, simulated, target, loss.bound, alpha)
-        advantage, variance = mean_and_variance(loss.of_best_constant(y, weights) - losses, balanced, units)
+        constant = loss.of_best_constant(y, weights)
+        worst = max(float(np.average(constant, weights=balanced)), 1.5 * risk.upper)
+        risk = Interval(risk.estimate, risk.lower * (1 - unexplained), risk.upper + unexplained * (worst - risk.upper))
+        advantage, variance = mean_and_variance(constant - losses, balanced, units)
         strata = self.problem.strata[rows]
         by_class = np.bincount(strata, weights * losses) / np.bincount(strata, weights)
         variation = float(losses.std() / max(losses.mean(), 1e-300))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from lecam.data.sampling import Sample, effective_rows, folds, subsample
@@ -35,26 +36,29 @@ class Side:
 
     def share(self, flags: np.ndarray) -> tuple[float, float]:
         """The weighted share of flagged rows, and the independent rows that it is worth."""
-        return float(np.average(flags, weights=self.weights)), effective_rows(
-            flags, self.weights, self.sample.units
-        )
+        return float(np.average(flags, weights=self.weights)), effective_rows(flags, self.weights, self.sample.units)
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """How much better than chance a critic did on held-out rows, and the lower bound on TV that this gives."""
+    """How much better than chance a critic did on held-out rows, the lower bound on TV, and the standard error."""
 
     estimate: float
     lower: float
+    error: float
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the target to treat as unexplained. A critic sees only part of a mismatch, so it is tripled."""
+        return float(np.clip(3 * (self.estimate - self.error), 0, 1))
 
 
 def mismatch(schema: Schema, simulated: Side, target: Side, alpha: float, seed: int) -> Mismatch:
     """Bound from below the total variation between simulated and target rows. Zero proves nothing."""
     flags = _flags(schema, [simulated, target], JITTER, np.random.default_rng(seed))
     (wrong, n), (right, m) = simulated.share(flags[0]), target.share(flags[1])
-    return Mismatch(
-        max(right - wrong, 0.0), tv_lower_bound(min(wrong, 1) * n, n, min(right, 1) * m, m, alpha)
-    )
+    lower = tv_lower_bound(min(wrong, 1) * n, n, min(right, 1) * m, m, alpha)
+    return Mismatch(max(right - wrong, 0.0), lower, float(np.sqrt((1 / n + 1 / m) / 4)))
 
 
 def duel(schema: Schema, first: Side, second: Side, target: Side, seed: int) -> tuple[float, float]:
@@ -66,6 +70,13 @@ def duel(schema: Schema, first: Side, second: Side, target: Side, seed: int) -> 
     flags = _flags(schema, sides, 0.0, np.random.default_rng(seed))
     (a, n_a), (b, n_b), (t, m) = (side.share(flagged) for side, flagged in zip(sides, flags, strict=True))
     return abs(b - t) - abs(t - a), float(np.sqrt((1 / n_a + 1 / n_b + 4 / m) / 4))
+
+
+def out_of_reach(source: np.ndarray, units: np.ndarray, target: np.ndarray) -> float:
+    """The excess share of target rows that are farther from any source row than 99% of source rows are."""
+    others = np.where(units[:, None] == units, np.inf, euclidean_distances(source, squared=True)).min(1)
+    nearest = euclidean_distances(target, source, squared=True).min(1)
+    return max(float(np.mean(nearest > 1.001 * np.quantile(others, 0.99, method="higher") + 1e-3)) - 0.01, 0.0)
 
 
 def _flags(schema: Schema, sides: list[Side], jitter: float, rng: np.random.Generator) -> list[np.ndarray]:

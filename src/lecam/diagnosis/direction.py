@@ -19,18 +19,13 @@ def direction(problem: Problem, explanations: Explanations, tolerance: float, al
     forward = next(iter(explanations.surviving), None)
     backward = None
     if not np.isnan(problem.target.x).all(0).any():
-        mirrored = Problem(
-            problem.schema, None, problem.target, np.zeros(len(problem.target)), problem.source
-        )
+        mirrored = Problem(problem.schema, None, problem.target, np.zeros(len(problem.target)), problem.source)
         tried = explain(mirrored, fit_candidate(mirrored, seed=seed), "sensor", tolerance, alpha, seed)
         backward = next(iter(tried.surviving), None)
-    if (
-        forward and backward and forward.mismatch and backward.mismatch
-    ):  # both pass, but one may be visibly off
-        if forward.mismatch.lower > backward.mismatch.estimate:
-            forward = None
-        elif backward.mismatch.lower > forward.mismatch.estimate:
-            backward = None
+    if forward and backward and forward.mismatch and backward.mismatch:  # both pass, but one may be visibly off
+        ahead, behind = forward.mismatch, backward.mismatch
+        forward = None if ahead.lower > behind.estimate else forward
+        backward = None if behind.lower > ahead.estimate else backward
     loses = _loses(forward, problem.source.x, problem), _loses(backward, problem.target.x, problem)
     if all(loses) or not (forward or backward):
         return "unknown"
@@ -42,9 +37,7 @@ def _loses(explanation: Explanation | None, x: np.ndarray, problem: Problem) -> 
     if explanation is None:
         return False
     reversible = kernels.Chain(*(step for step in explanation.kernel if isinstance(step, _REVERSIBLE)))
-    whole, clean = (
-        kernels.draw(kernel, x[:: len(x) // 5000 + 1]) for kernel in (explanation.kernel, reversible)
-    )
+    whole, clean = (kernels.draw(kernel, x[:: len(x) // 5000 + 1]) for kernel in (explanation.kernel, reversible))
     lost = np.isnan(whole).mean(0) - np.isnan(clean).mean(0)
     errors = np.nan_to_num(whole - clean)
     size = np.where(

@@ -6,11 +6,12 @@ import numpy as np
 
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample, subsample
-from lecam.diagnosis.critics import Mismatch, Side, duel, mismatch
-from lecam.kernels import Chain, draw
+from lecam.diagnosis.critics import Mismatch, Side, duel, mismatch, out_of_reach
+from lecam.kernels import Chain, Warp, draw
 from lecam.learners.features import Features
 from lecam.risk.intervals import margin
 from lecam.shift import density_ratio
+from lecam.shift.weighting import MAX_UNREACHED
 from lecam.simulators.fitting import FEWEST_ROWS, Candidate
 from lecam.simulators.units import dead_columns, lost_cells
 
@@ -21,9 +22,9 @@ ASSUMPTIONS = ("sensor", "population", "class-shares")
 class Explanation:
     """The target as the source, with these row weights, seen through this kernel.
 
-    `kind` is none, class-shares, sensor or population. `status` is one of:
+    `kind` is none, class-shares, sensor, population or warp (a sensor with a curved response). `status` is one of:
     fits; doubtful (not refuted, but the measured mismatch is over the tolerance); refuted; outdone (another
-    explanation fits much better); no-overlap.
+    explanation fits much better); no-overlap. `unreached` is the share of the target that no source row is near.
     """
 
     kind: str
@@ -33,6 +34,12 @@ class Explanation:
     rivals: dict[str, Chain] = field(default_factory=dict)
     mismatch: Mismatch | None = None
     status: str = "fits"
+    unreached: float = 0.0
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the target that this explanation visibly fails to reproduce."""
+        return max(self.mismatch.unexplained if self.mismatch else 0.0, self.unreached)
 
     def side(self, problem: Problem, seed: int) -> Side:
         """The source as this explanation says the target would show it."""
@@ -71,40 +78,74 @@ def explain(
     problem: Problem, candidate: Candidate, assume: str | None, tolerance: float, alpha: float, seed: int
 ) -> Explanations:
     """Test the candidate kernel and, unless `assume` rules it out, a change of population."""
-    target = Side.of(problem.target, None, seed + 1)
-
-    def tested(explanation: Explanation) -> Explanation:
-        if explanation.status != "fits":
-            return explanation
-        found = mismatch(problem.schema, explanation.side(problem, seed), target, alpha / 2, seed)
-        status = (
-            "refuted" if found.lower > tolerance else "doubtful" if found.estimate > tolerance else "fits"
-        )
-        return replace(explanation, mismatch=found, status=status)
-
-    population = (
-        by_population(problem, assume == "population", seed) if assume in (None, "population") else None
-    )
+    court = _Court(problem, Side.of(problem.target, None, seed + 1), tolerance, alpha, seed)
+    population = by_population(problem, assume == "population", seed) if assume in (None, "population") else None
     if population and assume == "population":
-        return Explanations([tested(population)])
-    simulated = tested(from_candidate(problem, candidate))
+        return Explanations([court.tested(population)])
+    simulated = court.tested(from_candidate(problem, candidate))
     if population is None:
         return Explanations([simulated])
-    population = tested(population)
-    if population.status != "fits":
-        return Explanations([simulated, population])
-    if simulated.status != "fits":
-        return Explanations([population, simulated])
+    explanations = court.ranked(simulated, court.tested(population))
+    if [e.kind for e in explanations.surviving] != ["population"] or (warp := _by_warp(problem, population)) is None:
+        return explanations
 
-    lead, error = duel(
-        problem.schema, simulated.side(problem, seed), population.side(problem, seed), target, seed
+    # Weights can imitate any sensor whose readings stay within the source's range, so they need a flexible rival.
+    population, simulated = explanations.tried
+    first, second = court.ranked(population, court.tested(warp)).tried
+    if first.kind == "population":
+        return Explanations([first, second, simulated])
+    if second.status == "outdone":  # a curve is only ever a rival: nothing is trained on it
+        return Explanations([simulated, second, replace(first, status="doubtful")])
+    return Explanations([second, first, simulated])
+
+
+@dataclass(frozen=True)
+class _Court:
+    """Tests explanations against the target, and against one another."""
+
+    problem: Problem
+    target: Side
+    tolerance: float
+    alpha: float
+    seed: int
+
+    def tested(self, explanation: Explanation) -> Explanation:
+        if explanation.status != "fits":
+            return explanation
+        side = explanation.side(self.problem, self.seed)
+        found = mismatch(self.problem.schema, side, self.target, self.alpha / 2, self.seed)
+        # On few rows a large mismatch can be chance, which is no reason to doubt that nothing has changed.
+        doubtful = found.estimate > self.tolerance and (found.lower > 0 or explanation.kind != "none")
+        status = "refuted" if found.lower > self.tolerance else "doubtful" if doubtful else "fits"
+        return replace(explanation, mismatch=found, status=status)
+
+    def ranked(self, favourite: Explanation, other: Explanation) -> Explanations:
+        """Order two tested explanations. Beside one that fits, the other stands unless it is refuted or outdone."""
+        first, second = sorted([favourite, other], key=lambda e: e.status != "fits")
+        if first.status != "fits" or second.status not in ("fits", "doubtful"):
+            return Explanations([first, second])
+        sides = [explanation.side(self.problem, self.seed) for explanation in (first, second)]
+        lead, error = duel(self.problem.schema, sides[0], sides[1], self.target, self.seed)
+        tied = abs(lead) < 2 * error and second.status == "fits"
+        if lead < 0 and not tied and second.status == "fits":
+            first, second, lead = second, first, -lead
+        # Estimated weights are never exact, so only a clear and material lead sets an explanation aside.
+        outdone = lead - 2 * error > self.tolerance / 3
+        return Explanations([first, replace(second, status="outdone" if outdone else "fits")], tied)
+
+
+def _by_warp(problem: Problem, population: Explanation) -> Explanation | None:
+    """The sensor that bends each column's readings so as to give it the target's quantiles."""
+    columns = np.flatnonzero(problem.schema.numeric & ~np.isnan(problem.target.x).all(0))
+    if not len(columns):
+        return None
+    names = [problem.schema.names[j] for j in columns]
+    true, read = (
+        dict(zip(names, np.nanquantile(side.x[:, columns], np.linspace(0, 1, 41), axis=0).T, strict=True))
+        for side in (problem.source, problem.target)
     )
-    tied = abs(lead) < 2 * error
-    # Estimated weights are never exact, so only a clear and material lead sets an explanation aside.
-    first, second = (simulated, population) if tied or lead > 0 else (population, simulated)
-    if abs(lead) - 2 * error > tolerance / 3:
-        second = replace(second, status="outdone")
-    return Explanations([first, second], tied)
+    kernel = Chain(Warp(true, read).bind(problem.schema), population.kernel)
+    return Explanation("warp", kernel, np.ones(len(problem.source)))
 
 
 def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | None:
@@ -116,9 +157,10 @@ def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | No
     target = problem.target.x[subsample(len(problem.target), 20_000, np.random.default_rng(seed))]
     features = Features.fit(problem.schema, source, without=dead_columns(lost))
     ratio = density_ratio(features(source), features(target), seed=seed)
-    independent = [len(np.unique(side.units)) for side in (problem.source, problem.target)]
-    if not insist and ratio.total_variation < margin(*independent, 0.002):
+    n, m = (len(np.unique(side.units)) for side in (problem.source, problem.target))
+    if not insist and ratio.total_variation < margin(n, m, 0.002):
         return None
-    return Explanation(
-        "population", lost, ratio.weights.clip(1e-9), status="no-overlap" if ratio.refusal else "fits"
-    )
+    some = subsample(len(source), 2000, np.random.default_rng(seed))
+    unreached = out_of_reach(features(source[some]), problem.source.units[some], features(target[:2000]))
+    status = "no-overlap" if ratio.refusal or unreached > MAX_UNREACHED else "fits"
+    return Explanation("population", lost, ratio.weights.clip(1e-9), status=status, unreached=unreached)

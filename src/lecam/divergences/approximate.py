@@ -57,9 +57,7 @@ def linear_mmd_squared(
     seed: Seed = 0,
 ) -> Scalar:
     """Unbiased squared MMD from blocks of two rows: the cheapest estimate, and the noisiest."""
-    return block_mmd_squared(
-        x, y, bandwidth, block_size=2, x_weights=x_weights, y_weights=y_weights, seed=seed
-    )
+    return block_mmd_squared(x, y, bandwidth, block_size=2, x_weights=x_weights, y_weights=y_weights, seed=seed)
 
 
 def random_feature_mmd_squared(

@@ -66,6 +66,4 @@ def classifier_tv_bound(
     model.fit(rows, from_y, **(balanced if has_fit_parameter(model, "sample_weight") else {}))
     x_share, y_share = min(1, a_test @ model.predict(x_test)), min(1, b_test @ model.predict(y_test))
     n, m = 1 / (a_test @ a_test), 1 / (b_test @ b_test)
-    return TVBound(
-        max(0.0, float(y_share - x_share)), tv_lower_bound(x_share * n, n, y_share * m, m, alpha), alpha
-    )
+    return TVBound(max(0.0, float(y_share - x_share)), tv_lower_bound(x_share * n, n, y_share * m, m, alpha), alpha)

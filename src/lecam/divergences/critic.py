@@ -48,12 +48,8 @@ class NeuralCritic:
         for inputs, outputs in pairwise([samples.x.shape[1], WIDTH, WIDTH, 1]):
             weight = torch.randn(outputs, inputs, generator=self.generator) / math.sqrt(inputs)
             bias = torch.randn(outputs, generator=self.generator) / 2
-            self.layers.append(
-                (weight.to(spread.device).requires_grad_(), bias.to(spread.device).requires_grad_())
-            )
-        self.optimiser = torch.optim.Adam(
-            [p for layer in self.layers for p in layer], 5e-3, betas=(0.5, 0.99)
-        )
+            self.layers.append((weight.to(spread.device).requires_grad_(), bias.to(spread.device).requires_grad_()))
+        self.optimiser = torch.optim.Adam([p for layer in self.layers for p in layer], 5e-3, betas=(0.5, 0.99))
 
     def _log_odds(self, rows: Tensor, centre: Tensor, learning: bool = False) -> Tensor:
         """The log odds that each row is from x."""
@@ -84,10 +80,7 @@ class NeuralCritic:
         from_x, from_y = (self._log_odds(rows, samples.centre).double() for rows in (samples.x, samples.y))
         if self.measure == "total-variation":
             return samples.x_weights @ from_x.mul(4).sigmoid() - samples.y_weights @ from_y.mul(4).sigmoid()
-        return (
-            math.log(2)
-            + (samples.x_weights @ logsigmoid(from_x) + samples.y_weights @ logsigmoid(-from_y)) / 2
-        )
+        return math.log(2) + (samples.x_weights @ logsigmoid(from_x) + samples.y_weights @ logsigmoid(-from_y)) / 2
 
 
 def critic_divergence(

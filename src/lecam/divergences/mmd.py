@@ -95,9 +95,7 @@ def _discrepancy(kernel: Radial, samples: Samples, unbiased: bool) -> Tensor:
             return total
         diagonal = weights @ weights
         if diagonal > 1 - 1e-12:
-            raise InputError(
-                "The unbiased estimate needs at least two rows of positive weight in each sample."
-            )
+            raise InputError("The unbiased estimate needs at least two rows of positive weight in each sample.")
         return (total - kernel.at_zero * diagonal) / (1 - diagonal)
 
     between = pair_sum(kernel, samples.x, samples.x_weights, samples.y, samples.y_weights)

@@ -142,9 +142,7 @@ class _PairSum(torch.autograd.Function):
         return None, *(gradient * upstream if needed else None for gradient, needed in wanted)
 
 
-def pair_sum(
-    kernel: Radial, x: Tensor, a: Tensor, y: Tensor | None = None, b: Tensor | None = None
-) -> Tensor:
+def pair_sum(kernel: Radial, x: Tensor, a: Tensor, y: Tensor | None = None, b: Tensor | None = None) -> Tensor:
     """Σ a_i b_j k(x_i, y_j) in float64, differentiable once in all four; without y, x against itself."""
     inputs = [x, a, y, b]
     if not torch.is_grad_enabled():

@@ -52,9 +52,7 @@ def two_sample_test(
             raise InputError("The statistic returned NaN or an infinite value.")
         scale = np.abs(values).max()
     elif statistic in ("mmd", "energy"):
-        kernel, samples = (
-            gaussian_kernel(samples, bandwidth) if statistic == "mmd" else distance_kernel(samples)
-        )
+        kernel, samples = gaussian_kernel(samples, bandwidth) if statistic == "mmd" else distance_kernel(samples)
         pooled = torch.cat([samples.x, samples.y])
         values = _discrepancies(kernel, pooled, n, permutations, rng) * (1 if statistic == "mmd" else -1)
         scale = np.abs(values).max() + kernel.at_zero * (1 / n + 1 / m)
@@ -64,9 +62,7 @@ def two_sample_test(
     return TwoSampleResult(float(values[0]), float(np.mean(values >= values[0] - rounding)), values[1:])
 
 
-def _discrepancies(
-    kernel: Radial, pooled: Tensor, n: int, count: int, rng: np.random.Generator
-) -> np.ndarray:
+def _discrepancies(kernel: Radial, pooled: Tensor, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """w'Kw for the observed signed weights w, then for `count` shuffles of them."""
     m = len(pooled) - n
     observed = torch.cat([pooled.new_full((n,), 1 / n), pooled.new_full((m,), -1 / m)]).cpu().numpy()
@@ -78,7 +74,5 @@ def _discrepancies(
         rng.permuted(moved, axis=1, out=moved)
         signs = torch.from_numpy(shuffles).to(pooled.device)
         for rows, columns, block, _ in blocks(kernel, pooled, None):
-            batch.add_(
-                (signs[:, rows] @ block).mul_(signs[:, columns]).sum(1), alpha=1 if rows == columns else 2
-            )
+            batch.add_((signs[:, rows] @ block).mul_(signs[:, columns]).sum(1), alpha=1 if rows == columns else 2)
     return values.cpu().numpy()

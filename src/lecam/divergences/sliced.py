@@ -40,9 +40,7 @@ def sliced_wasserstein(
     samples = check_samples(x, y, x_weights, y_weights)
     units = _unit_vectors(directions, samples.x, seed)
     at_once = max(1, CELLS_AT_ONCE // (len(samples.x) + len(samples.y)))
-    cost = torch.stack([_transport_cost(samples, some, p) for some in units.split(at_once)]).sum() / len(
-        units
-    )
+    cost = torch.stack([_transport_cost(samples, some, p) for some in units.split(at_once)]).sum() / len(units)
     return samples.result(cost ** (1 / p) if cost > 0 else cost)  # the root has infinite slope at zero
 
 
@@ -75,9 +73,7 @@ def _transport_cost(samples: Samples, units: Tensor, p: float) -> Tensor:
     from_u = (order < u.shape[1]).long()
     u_ranks = from_u.cumsum(1) - from_u
     v_ranks = torch.arange(levels.shape[1], device=u.device) - u_ranks
-    u, v = (
-        w.gather(1, r.clamp(max=w.shape[1] - 1).expand(len(w), -1)) for w, r in ((u, u_ranks), (v, v_ranks))
-    )
+    u, v = (w.gather(1, r.clamp(max=w.shape[1] - 1).expand(len(w), -1)) for w, r in ((u, u_ranks), (v, v_ranks)))
     return (_power(u - v, p) * widths.to(u.dtype)).sum()
 
 

@@ -106,9 +106,7 @@ def dominates(first: Experiment, second: Experiment, tol: float = 1e-7) -> bool:
         if found.upper <= tol or found.lower > tol:
             break
     if found.lower <= tol < found.upper and found.upper - found.lower > tol:
-        raise InputError(
-            f"The deficiency is at most {found.upper:.2g}; these are too large to settle at tol={tol}."
-        )
+        raise InputError(f"The deficiency is at most {found.upper:.2g}; these are too large to settle at tol={tol}.")
     return found.lower <= tol
 
 
@@ -152,9 +150,7 @@ def _finite_deficiency(
     check_cells(p.shape[1] * q.shape[1], "The kernel")
     if method == "auto":
         method = "exact" if p.size * q.shape[1] <= (SMALL if tol >= 1e-5 else MEDIUM) else "iterative"
-    kernel, weights, loss = (
-        deficiency_program(p, q, prior) if method == "exact" else solve_saddle(p, q, prior, tol)
-    )
+    kernel, weights, loss = deficiency_program(p, q, prior) if method == "exact" else solve_saddle(p, q, prior, tol)
     upper, gap = min(1.0, kernel_error(p, q, kernel, prior)), witness_gap(p, q, weights, loss)
     witness = DecisionProblem(loss if gap > 0 else np.zeros_like(loss), weights, second.outcomes)
     lower = min(max(gap, 0.0), upper)

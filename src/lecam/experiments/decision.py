@@ -55,7 +55,5 @@ class DecisionProblem:
 
     def _rows(self, experiment: FiniteExperiment) -> np.ndarray:
         if len(experiment.parameters) != len(self.loss):
-            raise InputError(
-                f"The loss has {len(self.loss)} rows, the experiment {len(experiment.parameters)}."
-            )
+            raise InputError(f"The loss has {len(self.loss)} rows, the experiment {len(experiment.parameters)}.")
         return experiment.probabilities

@@ -26,14 +26,8 @@ def discretise_family(
     values = list(parameters)
     members = [family(value) for value in values]
     if not members or not all(hasattr(member, "cdf") for member in members):
-        raise InputError(
-            "The family must give a SciPy distribution for each of one or more parameter values."
-        )
-    edges = (
-        _even_edges(members, int(bins))
-        if isinstance(bins, int | np.integer)
-        else np.asarray(bins, dtype=float)
-    )
+        raise InputError("The family must give a SciPy distribution for each of one or more parameter values.")
+    edges = _even_edges(members, int(bins)) if isinstance(bins, int | np.integer) else np.asarray(bins, dtype=float)
     if edges.ndim != 1 or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
         raise InputError("The bin edges must be finite and increasing. Are the family's arguments all valid?")
     probabilities = np.diff([member.cdf(edges) for member in members], prepend=0, append=1)
@@ -51,9 +45,7 @@ def _even_edges(members: list[Any], bins: int) -> np.ndarray:
     return np.linspace(low, high, bins - 1)
 
 
-def discretise_samples(
-    x: Any, labels: ArrayLike, cells: int | None = None, *, seed: int = 0
-) -> FiniteExperiment:
+def discretise_samples(x: Any, labels: ArrayLike, cells: int | None = None, *, seed: int = 0) -> FiniteExperiment:
     """Count each class's rows in a few cells: by default twice as many as there are classes, and at least 8.
 
     Rows with few distinct values are their own cells, and one numeric column is cut at its quantiles.
@@ -93,11 +85,7 @@ def _posterior_cells(
     from sklearn.cluster import KMeans
 
     points = np.sqrt(posteriors).round(3)  # Hellinger geometry keeps "likely" apart from "certain"
-    clusters = KMeans(min(cells, len(np.unique(points, axis=0))), n_init=3, random_state=seed).fit_predict(
-        points
-    )
+    clusters = KMeans(min(cells, len(np.unique(points, axis=0))), n_init=3, random_state=seed).fit_predict(points)
     centres = pd.DataFrame(posteriors).groupby(clusters).mean().to_numpy()
     order = np.lexsort((-centres.max(1), centres.argmax(1)))
-    return np.argsort(order)[clusters], [
-        f"{centre.max():.0%} {classes[centre.argmax()]}" for centre in centres[order]
-    ]
+    return np.argsort(order)[clusters], [f"{centre.max():.0%} {classes[centre.argmax()]}" for centre in centres[order]]

@@ -34,21 +34,15 @@ class FiniteExperiment:
         self.probabilities.flags.writeable = False
 
     @classmethod
-    def from_counts(
-        cls, counts: ArrayLike, parameters: Names = None, outcomes: Names = None
-    ) -> "FiniteExperiment":
+    def from_counts(cls, counts: ArrayLike, parameters: Names = None, outcomes: Names = None) -> "FiniteExperiment":
         """Estimate an experiment from how often each outcome was seen, such as a confusion matrix."""
         matrix = finite_matrix(counts, "counts")
         if (matrix < 0).any() or (matrix % 1).any():
             raise InputError("Counts must be whole numbers, none negative.")
         totals = matrix.sum(1, keepdims=True)
         if not totals.all():
-            raise InputError(
-                f"Row {totals.argmin() + 1} of the counts is all zero, so its distribution is unknown."
-            )
-        experiment = cls(
-            counts / totals if isinstance(counts, pd.DataFrame) else matrix / totals, parameters, outcomes
-        )
+            raise InputError(f"Row {totals.argmin() + 1} of the counts is all zero, so its distribution is unknown.")
+        experiment = cls(counts / totals if isinstance(counts, pd.DataFrame) else matrix / totals, parameters, outcomes)
         experiment.counts = matrix
         return experiment
 
@@ -85,9 +79,7 @@ class FiniteExperiment:
     def induced(self, statistic: Statistic) -> "FiniteExperiment":
         """Observe only a function of the outcome."""
         codes, values = self.codes(statistic)
-        return FiniteExperiment(
-            [np.bincount(codes, row) for row in self.probabilities], self.parameters, values
-        )
+        return FiniteExperiment([np.bincount(codes, row) for row in self.probabilities], self.parameters, values)
 
     def restrict(self, parameters: Iterable[Hashable]) -> "FiniteExperiment":
         """Keep these parameter values, in this order."""
@@ -108,9 +100,7 @@ class FiniteExperiment:
             return other
         if set(mine) == set(theirs):
             return other.restrict(mine)
-        raise InputError(
-            f"Both need the same true states, but one has {_listed(mine)}, the other {_listed(theirs)}."
-        )
+        raise InputError(f"Both need the same true states, but one has {_listed(mine)}, the other {_listed(theirs)}.")
 
     def posteriors(self, prior: ArrayLike | None = None) -> np.ndarray:
         """For each outcome (row), the probability of each parameter value; zeros if it cannot occur."""
@@ -128,9 +118,7 @@ class FiniteExperiment:
         """A matrix with one distribution for each outcome."""
         matrix = distributions(finite_matrix(kernel, name), name)
         if len(matrix) != len(self.outcomes):
-            raise InputError(
-                f"The {name} needs a row for each of {len(self.outcomes)} outcomes, not {len(matrix)}."
-            )
+            raise InputError(f"The {name} needs a row for each of {len(self.outcomes)} outcomes, not {len(matrix)}.")
         return matrix
 
 
@@ -172,9 +160,7 @@ def check_prior(prior: ArrayLike | None, size: int) -> np.ndarray:
 def check_cells(cells: float, what: str) -> None:
     """Refuse a table too large to hold."""
     if cells > MOST_CELLS:
-        raise InputError(
-            f"{what} would have {cells:,.0f} cells; the limit is {MOST_CELLS:,}. Merge some outcomes."
-        )
+        raise InputError(f"{what} would have {cells:,.0f} cells; the limit is {MOST_CELLS:,}. Merge some outcomes.")
 
 
 def names_for(names: Names, size: int, what: str) -> Sequence[Hashable]:

@@ -17,24 +17,16 @@ class GaussianExperiment:
     """
 
     def __init__(self, covariance: ArrayLike, design: ArrayLike | None = None) -> None:
-        matrix = finite_matrix(
-            covariance if np.ndim(covariance) > 1 else np.diag(np.ravel(covariance)), "covariance"
-        )
-        if matrix.shape != matrix.T.shape or not np.allclose(
-            matrix, matrix.T, atol=1e-12 * abs(matrix).max()
-        ):
+        matrix = finite_matrix(covariance if np.ndim(covariance) > 1 else np.diag(np.ravel(covariance)), "covariance")
+        if matrix.shape != matrix.T.shape or not np.allclose(matrix, matrix.T, atol=1e-12 * abs(matrix).max()):
             raise InputError("The covariance must be a square, symmetric matrix.")
         scale = np.sqrt(matrix.diagonal().clip(0))
         if not scale.all() or linalg.eigvalsh(matrix / np.outer(scale, scale))[0] < 1e-13:
-            raise InputError(
-                "The covariance must be positive definite: no reading may be free of noise or repeated."
-            )
+            raise InputError("The covariance must be positive definite: no reading may be free of noise or repeated.")
         self.covariance = matrix
         self.design = np.eye(len(matrix)) if design is None else finite_matrix(design, "design")
         if len(self.design) != len(matrix):
-            raise InputError(
-                f"The design needs a row for each of {len(matrix)} readings, not {len(self.design)}."
-            )
+            raise InputError(f"The design needs a row for each of {len(matrix)} readings, not {len(self.design)}.")
 
     def __repr__(self) -> str:
         return f"GaussianExperiment(covariance={self.covariance!r}, design={self.design!r})"
@@ -55,9 +47,7 @@ class GaussianExperiment:
             linalg.block_diag(*(f.covariance for f in factors)), np.vstack([f.design for f in factors])
         )
 
-    def pushforward(
-        self, matrix: ArrayLike, noise_covariance: ArrayLike | None = None
-    ) -> "GaussianExperiment":
+    def pushforward(self, matrix: ArrayLike, noise_covariance: ArrayLike | None = None) -> "GaussianExperiment":
         """Observe `matrix @ x`, plus independent Gaussian noise if its covariance is given."""
         encoder = finite_matrix(matrix, "matrix")
         noise = (
@@ -66,9 +56,7 @@ class GaussianExperiment:
             else finite_matrix(noise_covariance, "noise covariance")
         )
         if encoder.shape[1] != len(self.design) or noise.shape != (len(encoder),) * 2:
-            raise InputError(
-                f"The matrix needs {len(self.design)} columns, and the noise a row for each of its rows."
-            )
+            raise InputError(f"The matrix needs {len(self.design)} columns, and the noise a row for each of its rows.")
         return GaussianExperiment(encoder @ self.covariance @ encoder.T + noise, encoder @ self.design)
 
 
@@ -121,9 +109,7 @@ def gaussian_deficiency(first: GaussianExperiment, second: GaussianExperiment) -
     (sharp, error), (blurred, other_error) = _inside(weights), _inside(weights * ratios[worse])
     value, margin = float(np.clip(sharp - blurred, 0, 1)), error + other_error
     witness = axes[:, worse] * weights @ axes[:, worse].T
-    return GaussianDeficiency(
-        value, max(0.0, value - margin), min(1.0, value + margin), ratios, kernel, witness
-    )
+    return GaussianDeficiency(value, max(0.0, value - margin), min(1.0, value + margin), ratios, kernel, witness)
 
 
 def _inside(weights: np.ndarray) -> tuple[float, float]:
@@ -137,15 +123,9 @@ def _inside(weights: np.ndarray) -> tuple[float, float]:
 
     split = 20.0 + 4 * np.sqrt(len(weights))  # past it the integrand is a slow decay times a sine
     parts = [
-        integrate.quad(
-            near, -30 - np.log1p(weights.sum()), np.log(split), epsabs=1e-10, epsrel=0, limit=1000
-        ),
-        integrate.quad(
-            lambda t: characteristic(t).imag / t, split, np.inf, weight="cos", wvar=1, epsabs=1e-10
-        ),
-        integrate.quad(
-            lambda t: -characteristic(t).real / t, split, np.inf, weight="sin", wvar=1, epsabs=1e-10
-        ),
+        integrate.quad(near, -30 - np.log1p(weights.sum()), np.log(split), epsabs=1e-10, epsrel=0, limit=1000),
+        integrate.quad(lambda t: characteristic(t).imag / t, split, np.inf, weight="cos", wvar=1, epsabs=1e-10),
+        integrate.quad(lambda t: -characteristic(t).real / t, split, np.inf, weight="sin", wvar=1, epsabs=1e-10),
     ]
     total, error = np.sum(parts, axis=0) / np.pi
     return 0.5 - float(total), float(error) + 1e-12

@@ -56,9 +56,7 @@ def likelihood_distortion(
     matrix = _kernel(experiment, kernel)
     other = experiment.pushforward(matrix) if other is None else experiment.align(other)
     if len(other.outcomes) != matrix.shape[1]:
-        raise InputError(
-            f"The kernel has {matrix.shape[1]} outputs, the other experiment {len(other.outcomes)}."
-        )
+        raise InputError(f"The kernel has {matrix.shape[1]} outputs, the other experiment {len(other.outcomes)}.")
     before, after = experiment.posteriors(weights), other.posteriors(weights)
     totals = np.zeros(2)
     for mass, posterior, row in zip(weights @ experiment.probabilities, before, matrix, strict=True):

@@ -34,9 +34,7 @@ class Substitution:
         matters, best = witness.prior > 1e-6, witness.bayes(replaced)
         actions: dict[tuple[float, ...], list[str]] = {}
         for outcome, action in zip(replaced.outcomes, best.rule.argmax(1), strict=True):
-            actions.setdefault(tuple(witness.loss[matters, action].round(6).tolist()), []).append(
-                str(outcome)
-            )
+            actions.setdefault(tuple(witness.loss[matters, action].round(6).tolist()), []).append(str(outcome))
         return {
             "states": [str(used.parameters[row]) for row in np.flatnonzero(matters).tolist()],
             "prior": witness.prior[matters].tolist(),
@@ -86,9 +84,7 @@ class InstrumentComparison:
                     "name": name,
                     "outcomes": [str(outcome) for outcome in experiment.outcomes],
                     "probabilities": experiment.probabilities.tolist(),
-                    "rows_per_state": None
-                    if experiment.counts is None
-                    else experiment.counts.sum(1).tolist(),
+                    "rows_per_state": None if experiment.counts is None else experiment.counts.sum(1).tolist(),
                 }
                 for name, experiment in self.instruments.items()
             ],

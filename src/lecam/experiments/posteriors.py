@@ -14,23 +14,14 @@ MOST_CLASSES, LEAST_PER_CLASS, MOST_CATEGORIES = 50, 12, 30
 
 def check_labelled(x: Any, labels: ArrayLike) -> tuple[pd.DataFrame, np.ndarray, list[Hashable]]:
     """The rows as a frame, each row's class number, and the classes."""
-    if (
-        np.ndim(x) not in (1, 2)
-        or np.ndim(labels) != 1
-        or np.shape(x)[0] != np.shape(labels)[0]
-        or 0 in np.shape(x)
-    ):
-        raise InputError(
-            f"Give rows and one label for each; the shapes are {np.shape(x)} and {np.shape(labels)}."
-        )
+    if np.ndim(x) not in (1, 2) or np.ndim(labels) != 1 or np.shape(x)[0] != np.shape(labels)[0] or 0 in np.shape(x):
+        raise InputError(f"Give rows and one label for each; the shapes are {np.shape(x)} and {np.shape(labels)}.")
     frame = pd.DataFrame(x.to_pandas() if hasattr(x, "to_pandas") else x).reset_index(drop=True)
     codes, classes = pd.factorize(pd.Series(labels), sort=True)
     if (codes < 0).any():
         raise InputError(f"The label of row {codes.argmin() + 1} is missing.")
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise InputError(
-            f"The labels need 2 to {MOST_CLASSES} classes, not {len(classes)}. Cut numbers into bands."
-        )
+        raise InputError(f"The labels need 2 to {MOST_CLASSES} classes, not {len(classes)}. Cut numbers into bands.")
     return (
         frame.set_axis(range(frame.shape[1]), axis=1).replace([np.inf, -np.inf], np.nan),
         codes,
@@ -78,14 +69,10 @@ def _best_classifier(x: np.ndarray, codes: np.ndarray, seed: int) -> Any:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    trees = HistGradientBoostingClassifier(
-        max_iter=40, max_leaf_nodes=8, learning_rate=0.2, random_state=seed
-    )
+    trees = HistGradientBoostingClassifier(max_iter=40, max_leaf_nodes=8, learning_rate=0.2, random_state=seed)
     candidates = [
         make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
         CalibratedClassifierCV(trees, cv=3),
     ]
     split = StratifiedShuffleSplit(1, test_size=1 / 3, random_state=seed)
-    return max(
-        candidates, key=lambda model: cross_val_score(model, x, codes, cv=split, scoring="neg_log_loss")[0]
-    )
+    return max(candidates, key=lambda model: cross_val_score(model, x, codes, cv=split, scoring="neg_log_loss")[0])

@@ -68,9 +68,7 @@ class _Game:
 
     def step(self) -> None:
         mixture = (0.8 * self.prior + 0.2 / len(self.p)) @ self.p + TINY
-        self.logits -= np.matmul(
-            (self.p * (self.pace * KERNEL_STEP / mixture)).T, self.ahead, out=self.scratch
-        )
+        self.logits -= np.matmul((self.p * (self.pace * KERNEL_STEP / mixture)).T, self.ahead, out=self.scratch)
         self.logits -= self.logits.max(1, keepdims=True)
         np.exp(np.maximum(self.logits, -20, out=self.logits), out=self.weights)
         totals = self.weights.sum(1)
@@ -95,10 +93,7 @@ class _Game:
     def witnesses(self) -> list[tuple[np.ndarray, np.ndarray]]:
         average = (self.loss_sum / np.maximum(self.prior_sum, TINY)[:, None]).clip(0, 1)
         pairs = [(self.prior.astype(float), self.loss.astype(float)), (self.prior_sum, average)]
-        return [
-            (prior / prior.sum() if self.fixed_prior is None else self.fixed_prior, loss)
-            for prior, loss in pairs
-        ]
+        return [(prior / prior.sum() if self.fixed_prior is None else self.fixed_prior, loss) for prior, loss in pairs]
 
     def slow_down(self) -> None:
         """The steps are longer than theory allows, which is usually faster and sometimes cycles."""

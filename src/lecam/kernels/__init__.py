@@ -3,7 +3,7 @@
 from lecam.kernels.base import Chain, ColumnKernel, Kernel, draw
 from lecam.kernels.faults import Confusion, Dead, Missing
 from lecam.kernels.noise import CorrelatedNoise, Noise, SignalNoise
-from lecam.kernels.response import Crosstalk, GainOffset, Quantise, Saturate
+from lecam.kernels.response import Crosstalk, GainOffset, Quantise, Saturate, Warp
 from lecam.kernels.spectra import Smoothing, WavelengthShift
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Saturate",
     "SignalNoise",
     "Smoothing",
+    "Warp",
     "WavelengthShift",
     "draw",
 ]

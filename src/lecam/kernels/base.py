@@ -43,9 +43,7 @@ class Chain(Kernel):
 
     def __init__(self, *steps: nn.Module) -> None:
         super().__init__()
-        self.steps = nn.ModuleList(
-            part for step in steps for part in (step if isinstance(step, Chain) else [step])
-        )
+        self.steps = nn.ModuleList(part for step in steps for part in (step if isinstance(step, Chain) else [step]))
 
     def __iter__(self) -> Iterator[nn.Module]:
         return iter(self.steps)
@@ -104,9 +102,7 @@ class ColumnKernel(Kernel):
 
     def bind(self, schema: Schema) -> Self:
         usable = [
-            name
-            for name, numeric in zip(schema.names, schema.numeric, strict=True)
-            if numeric or self.takes_categories
+            name for name, numeric in zip(schema.names, schema.numeric, strict=True) if numeric or self.takes_categories
         ]
         position = {name: j for j, name in enumerate(schema.names)}
         allowed, where = set(usable), f"the features that a {self.kind} kernel can act on"

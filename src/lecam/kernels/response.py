@@ -56,6 +56,30 @@ class Crosstalk(ColumnKernel):
         return super().describe() | {"matrix": rows}
 
 
+class Warp(ColumnKernel):
+    """Read through a curve: straight lines between the points (`true`, `read`), and flat beyond the ends.
+
+    Each has a row of points per column, with `true` ascending.
+    """
+
+    kind = "warp"
+    true: Tensor
+    read: Tensor
+
+    def __init__(self, true: PerColumn, read: PerColumn) -> None:
+        super().__init__(true=true, read=read)
+        matched = self.true.ndim == 2 and self.true.shape == self.read.shape and self.true.shape[1] > 1
+        self.check(torch.tensor(matched), "true and read must list equally many points for each column")
+        self.check(self.true.diff() >= 0, "true must ascend")
+
+    def degrade(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        true, values = self.true.detach(), x.nan_to_num().T.contiguous().to(self.true.dtype)
+        right = torch.searchsorted(true, values.detach()).clamp(1, true.shape[1] - 1)
+        start, end = true.gather(1, right - 1), true.gather(1, right)
+        along = ((values - start) / (end - start).clamp_min(1e-300)).clamp(0, 1)
+        return torch.where(x.isnan(), x, self.read.gather(1, right - 1).lerp(self.read.gather(1, right), along).T)
+
+
 class Quantise(ColumnKernel):
     """Round to the nearest origin + k·step. Gradients pass through as if nothing were rounded."""
 

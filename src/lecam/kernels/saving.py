@@ -16,7 +16,7 @@ from lecam.errors import InputError
 KINDS: dict[str, type[kernels.Kernel]] = {
     kind.kind: kind
     for kind in (getattr(kernels, name) for name in kernels.__all__)
-    if isinstance(kind, type) and kind.kind != "custom"
+    if isinstance(kind, type) and issubclass(kind, kernels.Kernel) and kind.kind != "custom"
 }
 _MODULE_FIELDS = vars(nn.Module()).keys()
 
@@ -34,16 +34,12 @@ def read_kernel(path: str | Path) -> kernels.Chain:
         description = json.loads(Path(path).read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"The kernel file {path} cannot be read: {error}") from error
-    return from_description(
-        description.get("simulator", description) if isinstance(description, dict) else None
-    )
+    return from_description(description.get("simulator", description) if isinstance(description, dict) else None)
 
 
 def _step(step: Any) -> kernels.Kernel:
     if not isinstance(step, Mapping) or str(step.get("kind")) not in KINDS:
-        raise InputError(
-            f"Each step of a kernel needs a kind, one of {', '.join(KINDS)}; this is not one: {step!r}."
-        )
+        raise InputError(f"Each step of a kernel needs a kind, one of {', '.join(KINDS)}; this is not one: {step!r}.")
     try:
         return KINDS[step["kind"]](**{name: value for name, value in step.items() if name != "kind"})
     except (TypeError, AttributeError, RuntimeError) as error:
@@ -84,18 +80,12 @@ def _freeze(module: nn.Module) -> dict[str, Any]:
 
 def _thaw(frozen: dict[str, Any], trusted: Trusted) -> nn.Module:
     home, _, name = frozen["class"].rpartition(".")
-    kind = (
-        getattr(sys.modules.get(home), name, None)
-        if _is_known(frozen["class"])
-        else trusted.find(frozen["class"])
-    )
+    kind = getattr(sys.modules.get(home), name, None) if _is_known(frozen["class"]) else trusted.find(frozen["class"])
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise InputError(f"The saved kernel names {frozen['class']}, which is not a kernel.")
     module = kind.__new__(kind)
     nn.Module.__init__(module)
-    vars(module).update(
-        {key: value for key, value in frozen["attributes"].items() if key not in _MODULE_FIELDS}
-    )
+    vars(module).update({key: value for key, value in frozen["attributes"].items() if key not in _MODULE_FIELDS})
     for key, array in frozen["parameters"].items():
         module.register_parameter(key, nn.Parameter(torch.tensor(array), requires_grad=False))
     for key, array in frozen["buffers"].items():

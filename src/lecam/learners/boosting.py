@@ -83,8 +83,6 @@ def as_forest(booster: Any, features: Features, classes: int) -> Forest:
     for turn, predictors in enumerate(booster._predictors):
         for output, predictor in zip(outputs, predictors, strict=True):
             nodes = predictor.nodes[["value", "feature_idx", "num_threshold", "left", "right", "is_leaf"]]
-            number(nodes.tolist(), 0, 0, turn * len(start) + output)
+            number(nodes.tolist(), 0, 0, turn * len(start) + int(output))
     tree, column, threshold, left = np.reshape(splits, (-1, 4)).T
-    return Forest(
-        features, tree.astype(int), column.astype(int), threshold, left.astype(np.uint16), leaves, start
-    )
+    return Forest(features, tree.astype(int), column.astype(int), threshold, left.astype(np.uint16), leaves, start)

@@ -39,9 +39,7 @@ def fit_linear(lesson: Lesson, rows: np.ndarray, rng: np.random.Generator) -> Ne
     return Network(lesson.features, [slopes[None]], [intercepts[None, None]])
 
 
-def fit_estimator(
-    estimator: Any, lesson: Lesson, rows: np.ndarray, rng: np.random.Generator, seed: int
-) -> Wrapped:
+def fit_estimator(estimator: Any, lesson: Lesson, rows: np.ndarray, rng: np.random.Generator, seed: int) -> Wrapped:
     """Fit a copy of a user's estimator. Where it has no seed of its own, it gets `seed`."""
     estimator = clone(estimator)
     settings = estimator.get_params()

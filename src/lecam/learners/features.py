@@ -31,13 +31,18 @@ class Features:
         numbers = np.flatnonzero(used & schema.numeric)
         fill = np.nanmedian(x[:, numbers], axis=0) if len(numbers) else np.zeros(0)
         filled = np.where(blank[:, numbers], fill, x[:, numbers])
+        trimmed = (
+            filled.clip(*np.quantile(filled, [0.005, 0.995], axis=0, method="nearest")) if len(numbers) else filled
+        )
+        wild = (filled.std(0) > 10 * trimmed.std(0)) & (
+            np.ptp(trimmed, axis=0) > 0
+        )  # such as a 999999 among small readings
+        filled = np.where(wild, trimmed, filled)
         scale = np.where(np.ptp(filled, axis=0) > 0, filled.std(0), np.inf)  # a constant teaches nothing
         indicators = []
         for j in np.flatnonzero(used & ~schema.numeric):
             levels, counts = np.unique(x[~blank[:, j], j], return_counts=True)
-            indicators += [
-                (j, level) for level in np.sort(levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])
-            ]
+            indicators += [(j, level) for level in np.sort(levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])]
         level_columns, levels = np.reshape(indicators, (-1, 2)).T
         flagged = numbers[blank[:, numbers].sum(0) >= max(10, 0.02 * len(x))]
         return cls(numbers, fill, filled.mean(0), scale, level_columns.astype(int), levels, flagged)

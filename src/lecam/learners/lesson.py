@@ -67,9 +67,7 @@ class Lesson:
     def error(self, scores: np.ndarray, rows: np.ndarray) -> float:
         """The weighted mean of `errors`."""
         return float(
-            np.average(
-                self.errors(scores, rows), weights=None if self.weights is None else self.weights[rows]
-            )
+            np.average(self.errors(scores, rows), weights=None if self.weights is None else self.weights[rows])
         )
 
 

@@ -18,9 +18,7 @@ class Model(Protocol):
 
 def score_in_blocks(model: Model, x: np.ndarray) -> np.ndarray:
     """Score any number of rows in bounded memory."""
-    return np.concatenate(
-        [model.scores(x[start : start + BLOCK]) for start in range(0, max(len(x), 1), BLOCK)]
-    )
+    return np.concatenate([model.scores(x[start : start + BLOCK]) for start in range(0, max(len(x), 1), BLOCK)])
 
 
 def from_outputs(outputs: np.ndarray) -> np.ndarray:
@@ -53,9 +51,7 @@ class Network:
 
     def member(self, k: int) -> "Network":
         """One network alone."""
-        return Network(
-            self.features, [w[k : k + 1] for w in self.weights], [b[k : k + 1] for b in self.biases]
-        )
+        return Network(self.features, [w[k : k + 1] for w in self.weights], [b[k : k + 1] for b in self.biases])
 
 
 @dataclass(frozen=True)
@@ -103,9 +99,7 @@ class Average:
     weights: list[float]
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [w * model.scores(x) for model, w in zip(self.members, self.weights, strict=True)], axis=0
-        )
+        return np.sum([w * model.scores(x) for model, w in zip(self.members, self.weights, strict=True)], axis=0)
 
 
 @dataclass(frozen=True)

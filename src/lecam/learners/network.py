@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -27,9 +28,7 @@ class Stack:
     def __init__(self, members: int, sizes: list[int], generator: torch.Generator) -> None:
         self.shapes = [(members, rows, out) for into, out in pairwise(sizes) for rows in (into, 1)]
         spreads = [math.sqrt(2), 0.3] * (len(sizes) - 2) + [0.0, 0.0]
-        parts = [
-            s * torch.randn(shape, generator=generator) for shape, s in zip(self.shapes, spreads, strict=True)
-        ]
+        parts = [s * torch.randn(shape, generator=generator) for shape, s in zip(self.shapes, spreads, strict=True)]
         self.flat = torch.cat([part.flatten() for part in parts])
         self.mean, self.power = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self.average = self.flat.clone()
@@ -46,9 +45,7 @@ class Stack:
         for step in range(1, steps + 1):
             with torch.enable_grad():
                 gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss(), self.parts)])
-            gradient += (
-                1e-12  # keeps the moments of idle units clear of denormal numbers, which are very slow
-            )
+            gradient += 1e-12  # keeps the moments of idle units clear of denormal numbers, which are very slow
             rate = RATE * min(step / (0.05 * steps), 1.02 - step / steps, 1)
             self.mean.lerp_(gradient, max(0.1, 1 / step))
             self.power.lerp_(gradient.square_(), max(0.03, 1 / step))
@@ -72,9 +69,7 @@ def training_loss(outputs: Tensor, y: Tensor, squared: bool) -> Tensor:
     """Cross-entropy for several outputs; for one, squared or nearly absolute error."""
     if outputs.shape[-1] > 1:
         return functional.cross_entropy(outputs.flatten(0, 1), y.flatten())
-    return functional.smooth_l1_loss(outputs[..., 0], y, beta=100.0 if squared else 0.1) * (
-        100 if squared else 1
-    )
+    return functional.smooth_l1_loss(outputs[..., 0], y, beta=100.0 if squared else 0.1) * (100 if squared else 1)
 
 
 def fit_networks(lesson: Lesson, rng: np.random.Generator) -> Fitted:
@@ -104,7 +99,9 @@ def fit_networks(lesson: Lesson, rng: np.random.Generator) -> Fitted:
         least, best = min(stages, key=lambda stage: stage[0])
         if len(stages) > 2 and min(error for error, _ in stages[-2:]) > 1.02 * least:
             break
-    return best
+    # The kept model works in double precision, so that a row's answer does not depend on its batch.
+    assert isinstance(kept := best.model, Network)
+    return replace(best, model=replace(kept, weights=[weight.astype(float) for weight in kept.weights]))
 
 
 def _batches(lesson: Lesson, size: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:

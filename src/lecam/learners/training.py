@@ -18,12 +18,8 @@ def check_learner(learner: Any, classify: bool) -> None:
     """Refuse anything but a learner's name or a scikit-learn estimator of the right kind."""
     if isinstance(learner, str) and learner in LEARNERS:
         return
-    if isinstance(learner, type) or not all(
-        hasattr(learner, name) for name in ("fit", "predict", "get_params")
-    ):
-        raise InputError(
-            f"The learner must be one of {', '.join(LEARNERS)} or an estimator, not {learner!r}."
-        )
+    if isinstance(learner, type) or not all(hasattr(learner, name) for name in ("fit", "predict", "get_params")):
+        raise InputError(f"The learner must be one of {', '.join(LEARNERS)} or an estimator, not {learner!r}.")
     kind = learner.__sklearn_tags__().estimator_type if hasattr(learner, "__sklearn_tags__") else None
     if kind == ("regressor" if classify else "classifier"):
         task = "classification" if classify else "regression"
@@ -60,11 +56,7 @@ def averaged(parts: list[Fitted], weights: list[float]) -> Fitted:
 
 
 def _fit_rows(learner: Any, lesson: Lesson, rows: np.ndarray, rng: np.random.Generator, seed: int) -> Model:
-    return (
-        fit_linear(lesson, rows, rng)
-        if learner == "linear"
-        else fit_estimator(learner, lesson, rows, rng, seed)
-    )
+    return fit_linear(lesson, rows, rng) if learner == "linear" else fit_estimator(learner, lesson, rows, rng, seed)
 
 
 def _forests(lesson: Lesson, first: Any, rng: np.random.Generator) -> Fitted:
@@ -81,27 +73,17 @@ def _best(lesson: Lesson, rng: np.random.Generator) -> Fitted:
     x = lesson.draw(rows, rng)
     if len(lesson.x) < 20 * inputs or len(lesson.x) < 500:
         candidates.append(cross_fit("linear", lesson, int(rng.integers(2**31))))
-    if (
-        len(lesson.x) >= 100
-        and inputs <= 300
-        and lesson.classes <= (4 if lesson.schema.numeric.all() else 12)
-    ):
+    if len(lesson.x) >= 100 and inputs <= 300 and lesson.classes <= (4 if lesson.schema.numeric.all() else 12):
         first, own = fit_forest(lesson, 0, rng), lesson.fold[rows] == 0
         alone = candidates[0].folds[0].scores(x[own])
-        if lesson.error((alone + first.scores(x[own])) / 2, rows[own]) < 0.995 * lesson.error(
-            alone, rows[own]
-        ):
+        if lesson.error((alone + first.scores(x[own])) / 2, rows[own]) < 0.995 * lesson.error(alone, rows[own]):
             candidates.append(_forests(lesson, first, rng))
     if len(candidates) == 1:
         return candidates[0]
     scores = [candidate.held_out(x, lesson.fold[rows]) for candidate in candidates]
     weights = best_weights(lesson, scores, rows)
     kept = np.flatnonzero(weights)
-    return (
-        candidates[kept[0]]
-        if len(kept) == 1
-        else averaged([candidates[k] for k in kept], weights[kept].tolist())
-    )
+    return candidates[kept[0]] if len(kept) == 1 else averaged([candidates[k] for k in kept], weights[kept].tolist())
 
 
 def best_weights(lesson: Lesson, scores: list[np.ndarray], rows: np.ndarray) -> np.ndarray:

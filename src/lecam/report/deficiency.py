@@ -40,9 +40,7 @@ def summary(comparison: InstrumentComparison) -> str:
         "The cost (deficiency) is the most that the swap can add to the risk of any decision with losses "
         f"from 0 to 1. Up to {comparison.forward.tolerance:g} counts as none."
     )
-    notes = "\n".join(
-        textwrap.fill(note, 100, subsequent_indent="  ") for note in [meaning, *comparison.notes]
-    )
+    notes = "\n".join(textwrap.fill(note, 100, subsequent_indent="  ") for note in [meaning, *comparison.notes])
     directions = [_direction(way, comparison) for way in (comparison.forward, comparison.backward)]
     return "\n\n".join([headline(comparison), *directions, notes])
 
@@ -72,9 +70,7 @@ def _losses(decision: dict[str, Any], way: Substitution) -> str:
     if max(len(actions), len(decision["states"])) > MOST_SHOWN:
         return f"It has {len(actions)} actions and concerns {listing(decision['states'])}; --json gives it."
     losses = {f"loss of action {place}": action["loss"] for place, action in enumerate(actions, 1)}
-    table = pd.DataFrame({"prior": decision["prior"], **losses}, decision["states"]).rename_axis(
-        columns="state"
-    )
+    table = pd.DataFrame({"prior": decision["prior"], **losses}, decision["states"]).rename_axis(columns="state")
     taken = [
         f"Action {place} is right when {way.replaced} says {listing(action['taken_on'], 4)}."
         for place, action in enumerate(actions, 1)

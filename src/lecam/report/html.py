@@ -57,9 +57,7 @@ def _bars(record: Record) -> dict[str, Any]:
         ("Before: source model, on the target", "before", record.unadapted_risk),
         ("After: lecam's model, on the target", "after", record.risk),
     ):
-        rows.append(
-            (name, style, risk.estimate, risk.lower, risk.upper, words.score_with_interval(risk, loss))
-        )
+        rows.append((name, style, risk.estimate, risk.lower, risk.upper, words.score_with_interval(risk, loss)))
     is_accuracy = words.measure(loss) != WORDS[loss]
     top = 1.1 * max(budget, *(value for row in rows for value in row[2:5] if value is not None)) or 1.0
 
@@ -89,18 +87,14 @@ def _chart(profile: Profile) -> dict[str, Any]:
     heights = HEIGHT - (HEIGHT - 2) * np.minimum(profile.shares / (top or 1), 1)
     edges = np.linspace(0, WIDTH, heights.shape[1] + 1)
     paths = [
-        f"M0 {HEIGHT}"
-        + "".join(f"V{y:.1f}H{x:.1f}" for y, x in zip(row, edges[1:], strict=True))
-        + f"V{HEIGHT}"
+        f"M0 {HEIGHT}" + "".join(f"V{y:.1f}H{x:.1f}" for y, x in zip(row, edges[1:], strict=True)) + f"V{HEIGHT}"
         for row in heights
     ]
     if profile.edges:
         ticks = [words.number(profile.edges[k]) for k in (0, len(profile.edges) // 2, -1)]
     else:
         ticks = [words.short(level, 24) for level in profile.levels or ()]
-    missing = (
-        " / ".join(f"{share:.0%}" for share in profile.missing) if max(profile.missing) >= 0.005 else None
-    )
+    missing = " / ".join(f"{share:.0%}" for share in profile.missing) if max(profile.missing) >= 0.005 else None
     return {
         "name": profile.name,
         "paths": paths,

@@ -33,7 +33,8 @@ def summary(record: Record) -> str:
         (
             "Repair",
             [
-                f"Restoring {words.short(best[0])} would cut the {WORDS[loss]} most, by about {words.amount(best[1], loss).replace('%', ' points')}."
+                f"Restoring {words.short(best[0])} would cut the {WORDS[loss]} most, by about "
+                f"{words.amount(best[1], loss).replace('%', ' points')}."
             ]
             if best and best[1]
             else [],
@@ -66,7 +67,8 @@ def diagnosis_summary(diagnosis: Diagnosis) -> str:
         answer = {True: "Yes", False: "No", None: "Unclear"}[harm.hurts]
         hurts = (
             f"{answer}: the source model's {words.measure(harm.loss)} "
-            f"goes from {words.score(harm.source_risk, harm.loss)} to {words.score_with_interval(harm.target_risk, harm.loss)}, "
+            f"goes from {words.score(harm.source_risk, harm.loss)} to "
+            f"{words.score_with_interval(harm.target_risk, harm.loss)}, "
             f"{'by the target labels' if harm.basis == 'labels' else 'if the explanation is right'}."
         )
     elif harm:
@@ -123,7 +125,10 @@ def comparison_summary(comparison: pd.DataFrame) -> str:
         if not pd.isna(row.lower):
             score = words.score_with_interval(Interval(row.risk, row.lower, row.upper), loss)
         lines.append(f"{name:<24}{score:<30}{words.amount(row.departure, loss)}")
-    note = f"Scored on {labelled:,} labelled target rows, which no strategy saw. The best of several looks better than it is."
+    note = (
+        f"Scored on {labelled:,} labelled target rows, which no strategy saw. The best of several looks better than "
+        "it is."
+    )
     return "\n".join(
         [
             *lines,
@@ -146,9 +151,7 @@ def planted_beside_found(planted: dict[str, Any], found: dict[str, Any]) -> str:
 def _changes(simulator: dict[str, Any], first: list[str]) -> list[str]:
     changes = words.changes(simulator)
     names = [name for name in dict.fromkeys([*first, *changes]) if name in changes]
-    return _first(
-        [f"{words.short(name)}: {', '.join(changes[name])}" for name in names], "in the report or the JSON"
-    )
+    return _first([f"{words.short(name)}: {', '.join(changes[name])}" for name in names], "in the report or the JSON")
 
 
 def _first(lines: list[str], where: str) -> list[str]:

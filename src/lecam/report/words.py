@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from lecam.results.record import Record, Risk
+from lecam.results.record import Record
 from lecam.risk.losses import WORDS
 
 EXPLANATIONS = {
     "none": "no shift",
     "class-shares": "other class shares",
     "sensor": "a changed sensor",
+    "warp": "a sensor with a curved response",
     "population": "a changed population",
 }
 STATUSES = {
@@ -49,7 +50,7 @@ def score(value: float, loss: str) -> str:
     return amount(value if measure(loss) == WORDS[loss] else 1 - value, loss)
 
 
-def score_with_interval(risk: Risk | Any, loss: str) -> str:
+def score_with_interval(risk: Any, loss: str) -> str:
     """An estimate and its interval as that score, or that it is unknown."""
     if risk is None or risk.estimate is None:
         return "unknown"
@@ -70,9 +71,7 @@ def basis(record: Record) -> str:
 def task(record: Record) -> str:
     """The task, loss and budget."""
     settings = record.settings
-    origin = (
-        "as you set it" if settings.budget_given else "halfway from the source model's to a constant answer's"
-    )
+    origin = "as you set it" if settings.budget_given else "halfway from the source model's to a constant answer's"
     return (
         f"{record.task} of {short(record.label)!r}; the budget for the {WORDS[settings.loss]} is "
         f"{amount(settings.budget, settings.loss)}, {origin}"
@@ -111,19 +110,14 @@ def _phrases(step: dict[str, Any]) -> Iterator[tuple[str, str]]:
     settings = {key: value for key, value in step.items() if key != "kind"}
     if kind == "confusion":
         rates = [(p, true, read) for true, row in step["probabilities"].items() for read, p in row.items()]
-        worst = [
-            f"{short(true, 20)} read as {short(read, 20)} ({p:.0%})"
-            for p, true, read in sorted(rates)[:-4:-1]
-        ]
+        worst = [f"{short(true, 20)} read as {short(read, 20)} ({p:.0%})" for p, true, read in sorted(rates)[:-4:-1]]
         yield step["column"], ", ".join(worst)
     elif kind in _PER_COLUMN and all(isinstance(value, dict) for value in settings.values()):
         for name in next(iter(settings.values())):
             if phrase := _PER_COLUMN[kind](name, **{key: value[name] for key, value in settings.items()}):
                 yield name, phrase
     else:
-        scalars = [
-            f"{key} {number(value)}" for key, value in settings.items() if isinstance(value, int | float)
-        ]
+        scalars = [f"{key} {number(value)}" for key, value in settings.items() if isinstance(value, int | float)]
         yield "all columns", short(" ".join([str(kind).replace("_", " "), *scalars]), 120)
 
 
@@ -132,17 +126,13 @@ def _response(name: str, gain: float, offset: float) -> str:
 
 
 def _crosstalk(name: str, matrix: dict[str, float], fill: float) -> str:
-    others = sorted(
-        (other for other in matrix if other != name and matrix[other]), key=lambda o: -abs(matrix[o])
-    )
+    others = sorted((other for other in matrix if other != name and matrix[other]), key=lambda o: -abs(matrix[o]))
     terms = [f"{number(matrix[other])} × {short(other, 20)}" for other in [name, *others[:2]]]
     return f"reads {' + '.join(terms)}{' + …' * (len(others) > 2)}" if others or matrix[name] != 1 else ""
 
 
 def _limits(name: str, low: float | None, high: float | None) -> str:
-    limits = [
-        f"{side} {number(limit)}" for side, limit in (("below", low), ("above", high)) if limit is not None
-    ]
+    limits = [f"{side} {number(limit)}" for side, limit in (("below", low), ("above", high)) if limit is not None]
     return f"clipped {' and '.join(limits)}" if limits else ""
 
 
@@ -150,15 +140,12 @@ _PER_COLUMN: dict[str, Any] = {
     "gain_offset": _response,
     "crosstalk": _crosstalk,
     "saturate": _limits,
+    "warp": lambda name, true, read: "curved response",
     "noise": lambda name, std: std and f"noise {number(std)}",
     "correlated_noise": lambda name, factor: any(factor) and f"shared noise {number(math.hypot(*factor))}",
     "signal_noise": lambda name, scale, power: (
         scale
-        and (
-            f"noise of {scale:.1%} of the reading"
-            if power == 1
-            else f"noise {number(scale)} × reading^{power:g}"
-        )
+        and (f"noise of {scale:.1%} of the reading" if power == 1 else f"noise {number(scale)} × reading^{power:g}")
     ),
     "quantise": lambda name, step, origin: step and f"rounded to steps of {number(step)}",
     "missing": lambda name, rate: rate and f"{rate:.1%} of cells lost",

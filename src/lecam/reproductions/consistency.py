@@ -21,18 +21,14 @@ def run(
     rng = np.random.default_rng(seed)
 
     def exact(noise: float) -> FiniteExperiment:
-        return discretise_family(
-            lambda mean: stats.norm(mean, noise), (-1, 1), noise * np.linspace(-4, 4, 81)
-        )
+        return discretise_family(lambda mean: stats.norm(mean, noise), (-1, 1), noise * np.linspace(-4, 4, 81))
 
     def sampled(noise: float, size: int) -> FiniteExperiment:
         labels = np.resize([-1, 1], size)
         return discretise_samples(rng.normal(labels, noise), labels, cells=2 * round(size ** (1 / 3)))
 
     truth = deficiency(exact(sigma), exact(1)).value
-    estimates = np.array(
-        [[deficiency(sampled(sigma, n), sampled(1, n)).value for _ in range(repeats)] for n in SIZES]
-    )
+    estimates = np.array([[deficiency(sampled(sigma, n), sampled(1, n)).value for _ in range(repeats)] for n in SIZES])
     errors = np.sqrt(np.mean((estimates - truth) ** 2, axis=1))
     rows = [Row("truth", "deficiency", truth)]
     for size, values, error in zip(SIZES, estimates, errors, strict=True):
@@ -45,9 +41,7 @@ def run(
         left.axhline(truth, color="grey", linestyle=":")
         left.set(title="Estimates, and the truth (dotted)", xlabel="rows per instrument", ylabel="deficiency")
         right.loglog(SIZES, errors, marker="o", label="measured")
-        right.loglog(
-            SIZES, errors[0] * np.sqrt(SIZES[0] / np.array(SIZES)), ":", color="grey", label="1 / √rows"
-        )
+        right.loglog(SIZES, errors[0] * np.sqrt(SIZES[0] / np.array(SIZES)), ":", color="grey", label="1 / √rows")
         right.set(title="Root mean squared error", xlabel="rows per instrument")
         right.legend()
 

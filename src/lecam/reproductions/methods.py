@@ -31,9 +31,7 @@ def compare_methods(
     plain = clone(learner).fit(source, labels)
     errors = {"source only": (error(plain.predict(clean)), error(plain.predict(noisy)))}
     invariant = InvariantClassifier if classify else InvariantRegressor
-    models: dict[str, Any] = {
-        f"invariant, penalty {p:g}": invariant(penalty=p, random_state=seed) for p in PENALTIES
-    }
+    models: dict[str, Any] = {f"invariant, penalty {p:g}": invariant(penalty=p, random_state=seed) for p in PENALTIES}
     models["Le Cam"] = (LeCamClassifier if classify else LeCamRegressor)(
         learner, "noise", assume="sensor", random_state=seed
     )
@@ -48,9 +46,7 @@ def compare_methods(
 def draw_errors(axes: Axes, errors: Errors, title: str) -> None:
     """A pair of bars for each method."""
     places = np.arange(len(errors))
-    for offset, name, values in zip(
-        (-0.2, 0.2), ("clean", "noisy"), zip(*errors.values(), strict=True), strict=True
-    ):
+    for offset, name, values in zip((-0.2, 0.2), ("clean", "noisy"), zip(*errors.values(), strict=True), strict=True):
         axes.bar_label(axes.barh(places + offset, values, 0.4, label=name), fmt="%.3f", padding=2, fontsize=7)
     axes.set_yticks(places, errors)
     axes.invert_yaxis()

@@ -31,10 +31,7 @@ def run(
         table += [Row(f"bandwidth {h:g}", "true MMD", mmd), Row(f"bandwidth {h:g}", "p-value", p_value)]
     bound = classifier_tv_bound(x, z, seed=seed).lower
     source = pd.DataFrame({"x": x, "y": rng.normal(x, 0.3) > 0})
-    result, undeclared = (
-        transfer(source, pd.DataFrame({"x": z}), "y", learner="linear", assume=assume, seed=seed)
-        for assume in ("sensor", None)
-    )
+    result = transfer(source, pd.DataFrame({"x": z}), "y", learner="linear", seed=seed)
     table += [
         Row("classifier", "total variation, at least", bound),
         Row("gate", "deploys", float(result.verdict == "deploy")),
@@ -52,11 +49,8 @@ def run(
         left.legend()
         right.legend(loc="center right")
 
-    assumed = f"It then assumes: {undeclared.assumptions[0]}" if undeclared.assumptions else ""
     notes = (
         f"The source is N(0, 1), and the target has two modes at ±{mode:g}; {rows:,} rows each. There is no "
-        "published figure for this set-up. Asked to explain the target by a sensor, the gate says "
-        f"{result.verdict}: {result.reason} With no assumption declared, it says {undeclared.verdict}. "
-        f"{assumed}"
+        f"published figure for this set-up. With default settings the gate says {result.verdict}. {result.reason}"
     )
     return Reproduction(table, notes, draw)

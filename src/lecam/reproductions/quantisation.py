@@ -43,9 +43,7 @@ def run(
     def draw(figure: Figure) -> None:
         left, right = figure.subplots(1, 2)
         left.plot(WIDTHS, costs, marker="o")
-        left.set(
-            title="Deficiency of the rounded reading", xlabel="bin width", ylabel="worst-case added risk"
-        )
+        left.set(title="Deficiency of the rounded reading", xlabel="bin width", ylabel="worst-case added risk")
         right.plot(WIDTHS, inflations, marker="o", color="C1")
         right.set(title="Risk of estimating the mean", xlabel="bin width", ylabel="rounded / unrounded")
 

@@ -41,14 +41,10 @@ def pack(root: Any, kinds: Mapping[str, str], set_aside: Callable[[Any], int] | 
             arrays[name := str(len(arrays))] = np.array(value, order="C")
             return {"array": name}
         if kinds.get(type(value).__name__) == type(value).__module__:
-            objects.append(
-                [type(value).__name__, {f.name: plain(getattr(value, f.name)) for f in fields(value)}]
-            )
+            objects.append([type(value).__name__, {f.name: plain(getattr(value, f.name)) for f in fields(value)}])
             return {"object": len(objects) - 1}
         if set_aside is None:
-            raise InputError(
-                f"it holds a {type(value).__name__}, and only numbers, text and tensors can be stored"
-            )
+            raise InputError(f"it holds a {type(value).__name__}, and only numbers, text and tensors can be stored")
         return {"aside": set_aside(value)}
 
     tree = json.dumps({"root": plain(root), "objects": objects}).encode()
@@ -79,8 +75,6 @@ def unpack(data: bytes, kinds: Mapping[str, str], fetch: Callable[[int], Any]) -
 
     for kind, values in tree["objects"]:
         objects.append(
-            getattr(import_module(kinds[kind]), kind)(
-                **{name: built(value) for name, value in values.items()}
-            )
+            getattr(import_module(kinds[kind]), kind)(**{name: built(value) for name, value in values.items()})
         )
     return built(tree["root"])

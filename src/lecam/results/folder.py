@@ -27,9 +27,7 @@ def check_destination(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()
     if not folder.exists():
         parent = next(parent for parent in folder.absolute().parents if parent.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
-            raise InputError(
-                f"The result cannot be saved in {parent}, which is not a folder that you can write to."
-            )
+            raise InputError(f"The result cannot be saved in {parent}, which is not a folder that you can write to.")
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file; the result needs a folder of its own.")
@@ -40,13 +38,9 @@ def check_destination(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()
             f"{folder} exists and is not a lecam result, so it will not be replaced. Choose another folder."
         )
     if inside := [path.name for path in inputs if path.is_relative_to(folder.resolve())]:
-        raise InputError(
-            f"{folder} holds the input {inside[0]}, so it will not be replaced. Choose another folder."
-        )
+        raise InputError(f"{folder} holds the input {inside[0]}, so it will not be replaced. Choose another folder.")
     if not overwrite:
-        raise InputError(
-            f"{folder} already holds a result. Choose another folder, or replace it with --overwrite."
-        )
+        raise InputError(f"{folder} already holds a result. Choose another folder, or replace it with --overwrite.")
     if others := sorted(names - set(FILES)):
         raise InputError(
             f"{folder} also holds {others[0]}, which replacing it would lose. Move that, or choose another folder."
@@ -92,9 +86,7 @@ def write_record(folder: Path, record: Record, report: str) -> None:
 def read_record(folder: Path) -> Record:
     """Read a folder's record."""
     if not (folder / RECORD).is_file():
-        cause = (
-            f"has no {RECORD}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
-        )
+        cause = f"has no {RECORD}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
         raise InputError(f"{folder} is not a lecam result: it {cause}.")
     with reading(folder, RECORD):
         data = json.loads((folder / RECORD).read_bytes())

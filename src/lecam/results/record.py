@@ -99,20 +99,16 @@ class Record:
     @property
     def simulator_fits(self) -> bool:
         """Whether the simulator is among the explanations that survive."""
-        return any(e["status"] == "fits" and e["kind"] != "population" for e in self.explanations)
+        return any(e["status"] == "fits" and e["kind"] not in ("population", "warp") for e in self.explanations)
 
     @property
     def assumptions(self) -> list[str]:
         """What has to be true for the verdict and the interval to hold."""
         if self.risk.basis != "labels":
             return self.shift_assumptions
-        assumptions = [
-            "The labelled rows are a random sample of the rows that the model will meet, rightly labelled."
-        ]
+        assumptions = ["The labelled rows are a random sample of the rows that the model will meet, rightly labelled."]
         if self.task == "regression":
-            assumptions.append(
-                "The loss is unbounded, so the interval is approximate: rare huge errors may be unseen."
-            )
+            assumptions.append("The loss is unbounded, so the interval is approximate: rare huge errors may be unseen.")
         return (
             assumptions
             if self._decision.by_labels or self.verdict != "deploy"
@@ -132,7 +128,10 @@ class Record:
             last = Check("labels", "not_run", "No random sample of target labels has tested the model.")
         else:
             within = evidence.labelled.upper <= self.settings.budget
-            message = f"{self.rows['labelled']:,} labelled target rows {'show' if within else 'do not show'} that the risk is within the budget."
+            message = (
+                f"{self.rows['labelled']:,} labelled target rows {'show' if within else 'do not show'} that the "
+                "risk is within the budget."
+            )
             last = Check("labels", "passed" if within else "failed", message)
         return [*self.fit_checks, last]
 
@@ -157,18 +156,17 @@ class Record:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Record":
         """Undo `to_dict`."""
-        fields = {
+        fields: dict[str, Any] = {
             name: (data["basis"] if name in _INNER else data)[name] for name in cls.__dataclass_fields__
         }
         evidence = Evidence(**fields["evidence"])
-        intervals = {
-            name: _interval(getattr(evidence, name)) for name in ("label_free", "partition", "labelled")
-        }
+        intervals = {name: _interval(getattr(evidence, name)) for name in ("label_free", "partition", "labelled")}
         fields["evidence"] = replace(evidence, flags=_findings(evidence.flags), **intervals)  # type: ignore[arg-type]
         fields["settings"] = Settings(**fields["settings"])
         fields["fit_checks"] = [Check(**check) for check in fields["fit_checks"]]
         fields |= {name: _interval(fields[name]) for name in ("unadapted", "labelled_unadapted")}
-        return cls(**fields | {name: _findings(fields[name]) for name in ("fit_findings", "label_findings")})
+        fields |= {name: _findings(fields[name]) for name in ("fit_findings", "label_findings")}
+        return cls(**fields)
 
     @property
     def _decision(self) -> Decision:
@@ -187,9 +185,7 @@ class Record:
         interval, basis = (labelled, "labels") if labelled and not defers else (label_free, "simulation")
         if interval is None:
             return Risk(self.settings.loss, None, None, None, self.settings.budget, None)
-        return Risk(
-            self.settings.loss, interval.estimate, interval.lower, interval.upper, self.settings.budget, basis
-        )
+        return Risk(self.settings.loss, interval.estimate, interval.lower, interval.upper, self.settings.budget, basis)
 
 
 _INNER = (

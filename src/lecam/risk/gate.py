@@ -58,9 +58,7 @@ def decide(evidence: Evidence, budget: float, tolerance: float) -> Decision:
 def _doubts(evidence: Evidence, budget: float, tolerance: float) -> list[str]:
     doubts = []
     if evidence.contradicted:
-        doubts.append(
-            "The labelled rows do worse than the label-free interval allows, so its assumption is false."
-        )
+        doubts.append("The labelled rows do worse than the label-free interval allows, so its assumption is false.")
     elif evidence.observed is not None and not evidence.observed <= budget:
         doubts.append("The loss on the labelled target rows is over the budget.")
     doubts += [flag.message for flag in evidence.flags]

@@ -43,6 +43,4 @@ def mean_interval(mean: float, variance: float, rows: float, bound: float | None
     if variance > 0 and 0 < share < 1:
         rows = min(share * (1 - share) * bound**2 / variance, rows / min(share, 1 - share, 0.25))
     hits = share * rows
-    return Interval(
-        mean, bound * binomial_lower(hits, rows, alpha / 2), bound * binomial_upper(hits, rows, alpha / 2)
-    )
+    return Interval(mean, bound * binomial_lower(hits, rows, alpha / 2), bound * binomial_upper(hits, rows, alpha / 2))

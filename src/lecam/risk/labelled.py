@@ -18,9 +18,7 @@ def look_level(alpha: float, look: int) -> float:
     return alpha / (look * (look + 1))
 
 
-def labelled_risk(
-    loss: Loss, losses: np.ndarray, y: np.ndarray, units: np.ndarray, alpha: float
-) -> Interval | None:
+def labelled_risk(loss: Loss, losses: np.ndarray, y: np.ndarray, units: np.ndarray, alpha: float) -> Interval | None:
     """The two-sided interval from a random sample; None if there are too few rows for any.
 
     For independent rows it is exact for a bounded loss, and approximate for an unbounded one.
@@ -28,9 +26,7 @@ def labelled_risk(
     if loss.costs is None:
         mean, variance = mean_and_variance(losses, units=units)
         rows = effective_rows(losses, units=units)
-        return (
-            _unbounded(mean, variance, rows, alpha) if len(losses) >= FEWEST_UNBOUNDED and rows > 2 else None
-        )
+        return _unbounded(mean, variance, rows, alpha) if len(losses) >= FEWEST_UNBOUNDED and rows > 2 else None
     if not loss.is_balanced:
         return _bounded(loss, float(losses.mean()), effective_rows(losses, units=units), alpha)
     count = len(loss.costs) + int((y < 0).any())
@@ -88,9 +84,7 @@ def _bounded(loss: Loss, mean: float, rows: float, alpha: float) -> Interval:
     ) -> float:  # Hoeffding's bound in its relative-entropy form holds for any bounded loss
         return float(rows * (rel_entr(share, p) + rel_entr(1 - share, 1 - p)) - np.log(2 / alpha))
 
-    lower, upper = (
-        brentq(excess, share, end) if excess(end) > 0 else round(end) for end in (1e-15, 1 - 1e-15)
-    )
+    lower, upper = (brentq(excess, share, end) if excess(end) > 0 else round(end) for end in (1e-15, 1 - 1e-15))
     return Interval(mean, bound * lower, bound * upper)
 
 

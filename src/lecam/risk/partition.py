@@ -27,9 +27,7 @@ class Cells:
     @property
     def rows(self) -> float:
         """How many independent rows the shares are worth."""
-        return min(
-            effective_rows(1.0 * (self.index == k), self.weights, self.units) for k in np.unique(self.index)
-        )
+        return min(effective_rows(1.0 * (self.index == k), self.weights, self.units) for k in np.unique(self.index))
 
 
 def cut(summary: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -46,9 +44,7 @@ def partition_distance(simulated: ArrayLike, target: ArrayLike, alpha: float = 0
     return Interval(distance, max(lower, 0.0), min(distance + margin(n, m, alpha), 1.0))
 
 
-def partition_risk_bound(
-    simulated: ArrayLike, target: ArrayLike, errors: ArrayLike, alpha: float = 0.05
-) -> float:
+def partition_risk_bound(simulated: ArrayLike, target: ArrayLike, errors: ArrayLike, alpha: float = 0.05) -> float:
     """A finite-sample bound on the target's error rate, if no cell's error rate is higher there.
 
     The arguments are counts by cell: simulated rows, target rows, and errors among the simulated.
@@ -57,21 +53,15 @@ def partition_risk_bound(
     return min(simulated_bound + partition_distance(simulated, target, alpha / 2).upper, 1.0)
 
 
-def binned_risk_bound(
-    simulated: ArrayLike, target: ArrayLike, errors: ArrayLike, alpha: float = 0.05
-) -> float:
+def binned_risk_bound(simulated: ArrayLike, target: ArrayLike, errors: ArrayLike, alpha: float = 0.05) -> float:
     """As `partition_risk_bound`, but bounding each cell's error rate and weighting it by the target's share."""
     target = np.asarray(target, dtype=float)
     level = alpha / (2 * len(target))
-    rates = [
-        binomial_upper(x, n, level) for x, n in zip(np.asarray(errors), np.asarray(simulated), strict=True)
-    ]
+    rates = [binomial_upper(x, n, level) for x, n in zip(np.asarray(errors), np.asarray(simulated), strict=True)]
     return min(float(target @ rates / target.sum() + np.sqrt(np.log(2 / alpha) / (2 * target.sum()))), 1.0)
 
 
-def reweighted_risk(
-    losses: np.ndarray, simulated: Cells, target: Cells, bound: float | None, alpha: float
-) -> Interval:
+def reweighted_risk(losses: np.ndarray, simulated: Cells, target: Cells, bound: float | None, alpha: float) -> Interval:
     """Simulated loss, reweighted to the target's cell shares, with an approximate two-sided interval.
 
     The interval allows for the target rows' own luck too, so it is for the loss that they actually meet.
@@ -81,9 +71,9 @@ def reweighted_risk(
     unseen = float(wanted[own == 0].sum())
     weights = simulated.weights * (np.maximum(wanted, 1e-9) / np.maximum(own, 1e-300))[simulated.index]
     mean = float(np.average(losses, weights=weights))
-    by_cell = np.bincount(simulated.index, weights * losses, CELLS) / np.bincount(
-        simulated.index, weights, CELLS
-    ).clip(1e-300)
+    by_cell = np.bincount(simulated.index, weights * losses, CELLS) / np.bincount(simulated.index, weights, CELLS).clip(
+        1e-300
+    )
     variance = mean_and_variance(losses - by_cell[simulated.index], weights, simulated.units)[1]
     m = effective_rows(by_cell[target.index], target.weights, target.units)
     # In groups, target losses cluster as the simulated ones do.

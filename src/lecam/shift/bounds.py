@@ -51,9 +51,7 @@ class HDeltaHBound:
         return f"target error <= {self.source_risk:.3f} + {self.divergence:.3f}/2 + lambda ({joint})"
 
 
-def total_variation_bound(
-    source_risk: float, total_variation: float, *, max_loss: float = 1.0
-) -> TotalVariationBound:
+def total_variation_bound(source_risk: float, total_variation: float, *, max_loss: float = 1.0) -> TotalVariationBound:
     """Give source_risk ± max_loss·total_variation, for losses in [0, max_loss].
 
     Assumes that `total_variation` (half the L1 distance) is at least that between the joint laws of features
@@ -82,9 +80,7 @@ def h_delta_h_bound(
     from sklearn.model_selection import KFold, cross_val_predict  # Slow to import.
 
     source, target = samples(source, target, 2 * _FOLDS)
-    given = {"source_labels": source_labels} | (
-        {} if target_labels is None else {"target_labels": target_labels}
-    )
+    given = {"source_labels": source_labels} | ({} if target_labels is None else {"target_labels": target_labels})
     classes, labels = encode(**given)
     same_length(source=source, source_labels=labels[0])
     if len(classes) != 2 or np.bincount(labels[0], minlength=2).min() < _FOLDS:

@@ -62,9 +62,7 @@ def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> Calibratio
     scores[1:][truth] += 1
     # Likelihood-ratio test, at about the 1% level, against predicting the class shares for every row.
     is_informative = -counts @ np.log(counts / len(labels)) - loss > 3.3
-    return Calibration(
-        float(parameters[0]), parameters[1:], bool(is_informative), scores.T @ np.linalg.inv(hessian)
-    )
+    return Calibration(float(parameters[0]), parameters[1:], bool(is_informative), scores.T @ np.linalg.inv(hessian))
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

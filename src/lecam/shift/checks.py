@@ -12,9 +12,7 @@ class Refusal(InputError):
     """The input is well formed, but cannot support the estimate that was asked for."""
 
 
-def numbers(
-    values: ArrayLike, name: str, ndim: int = 1, low: float = -np.inf, high: float = np.inf
-) -> np.ndarray:
+def numbers(values: ArrayLike, name: str, ndim: int = 1, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
     """Convert to a non-empty float array of finite values between `low` and `high`."""
     try:
         array = np.asarray(values, dtype=float)
@@ -27,9 +25,7 @@ def numbers(
     if not np.isfinite([least, most]).all():
         raise InputError(f"{name} has missing or infinite values.")
     if least < low or most > high:
-        raise InputError(
-            f"{name} must lie in [{low:g}, {high:g}], but reaches {least if least < low else most:g}."
-        )
+        raise InputError(f"{name} must lie in [{low:g}, {high:g}], but reaches {least if least < low else most:g}.")
     return array
 
 

@@ -94,6 +94,4 @@ def bbse(
     noise += np.diag(padded @ mass) - (padded * mass) @ padded.T
     inverse = np.linalg.inv(counts / rows)
     lower, upper = share_intervals(inversion.shares, inverse @ noise @ inverse.T, alpha)
-    return ConfusionShares(
-        classes, inversion.shares, lower, upper, rows / rows.sum(), LABEL_SHIFT, inversion, error
-    )
+    return ConfusionShares(classes, inversion.shares, lower, upper, rows / rows.sum(), LABEL_SHIFT, inversion, error)

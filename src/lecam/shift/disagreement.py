@@ -100,9 +100,7 @@ def _train_critic(
     """Minimise a convex loss: agree with the one-hot predictions on the source, differ on the target."""
     shape = design.shape[1], predicted.shape[1]
     source_design, target_design, agreed = design[source], design[target], predicted[source]
-    contrast = (predicted[target] * shape[1] - 1) / (
-        shape[1] - 1
-    )  # The predicted logit less the others' mean.
+    contrast = (predicted[target] * shape[1] - 1) / (shape[1] - 1)  # The predicted logit less the others' mean.
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         critic = flat.reshape(shape)

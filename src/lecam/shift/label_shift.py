@@ -98,21 +98,15 @@ def calibrated_em(
     same_length(source_probabilities=source, source_labels=labels)
     calibration = fit_calibration(source, labels)
     if not calibration.is_informative:
-        raise Refusal(
-            "The classifier is not clearly better than chance on the source, so it cannot find shares."
-        )
+        raise Refusal("The classifier is not clearly better than chance on the source, so it cannot find shares.")
     source_shares = np.bincount(labels) / len(labels)
     shares = em_shares(calibration.apply(target), source_shares)
     covariance = _em_covariance(calibration, source, labels, shares, len(target))
     lower, upper = share_intervals(shares, covariance, alpha)
-    return CalibratedShares(
-        classes, shares, lower, upper, source_shares, LABEL_SHIFT + _CALIBRATED, calibration
-    )
+    return CalibratedShares(classes, shares, lower, upper, source_shares, LABEL_SHIFT + _CALIBRATED, calibration)
 
 
-def share_intervals(
-    shares: np.ndarray, covariance: np.ndarray, alpha: float
-) -> tuple[np.ndarray, np.ndarray]:
+def share_intervals(shares: np.ndarray, covariance: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """Give each share's two-sided normal interval, within [0, 1]."""
     margin = ndtri(1 - level(alpha) / 2) * np.sqrt(np.abs(covariance.diagonal()))
     return (shares - margin).clip(0, 1), (shares + margin).clip(0, 1)

@@ -52,9 +52,7 @@ def density_ratio(source: Any, target: Any, method: Any = "classifier", seed: in
     elif isinstance(method, str) and method in _METHODS:
         ratios = _held_out_ratios(_METHODS[method], rows, in_target, rng)
     else:
-        raise InputError(
-            f"method must be one of {list(_METHODS)} or a classifier with predict_proba, not {method!r}."
-        )
+        raise InputError(f"method must be one of {list(_METHODS)} or a classifier with predict_proba, not {method!r}.")
     at_source, at_target = ratios[~in_target], ratios[in_target]
     return DensityRatio(
         weights=at_source / at_source.mean(),
@@ -67,9 +65,7 @@ def density_ratio(source: Any, target: Any, method: Any = "classifier", seed: in
 Method = Callable[[np.ndarray, np.ndarray, list[FeatureMap]], Score]
 
 
-def _held_out_ratios(
-    method: Method, rows: np.ndarray, in_target: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _held_out_ratios(method: Method, rows: np.ndarray, in_target: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Fit on a sample of each side, whose ratios are left-one-out; the other rows are new to the fit."""
     centre, scale = centre_and_scale(rows)
     # The spread within the domains is the unit, so that a column that moved far stands out among many.
@@ -159,9 +155,7 @@ def _ulsif(rows: np.ndarray, in_target: np.ndarray, maps: list[FeatureMap]) -> S
             source_mass,
         )
 
-    return _linked(
-        fit_score(rows, maps, loss, _logistic_loss(in_target)), lambda scores: np.maximum(1 + scores, 1e-12)
-    )
+    return _linked(fit_score(rows, maps, loss, _logistic_loss(in_target)), lambda scores: np.maximum(1 + scores, 1e-12))
 
 
 def _kmm(rows: np.ndarray, in_target: np.ndarray, maps: list[FeatureMap]) -> Score:

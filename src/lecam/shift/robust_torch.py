@@ -62,9 +62,7 @@ def train_robust(
     def row_losses(rows: Tensor) -> Tensor:
         losses = loss(module(inputs[rows]), outcomes[rows])
         if losses.shape not in ((len(rows),), (len(rows), 1)):
-            raise InputError(
-                f"loss must give one value per row (reduction='none'), not shape {tuple(losses.shape)}."
-            )
+            raise InputError(f"loss must give one value per row (reduction='none'), not shape {tuple(losses.shape)}.")
         return losses.flatten()
 
     batches = -(-len(inputs) // batch_size)  # Of equal size: a small last batch would be barely robust.

@@ -75,9 +75,7 @@ def parse_kernel(kernel: Any) -> str | tuple[str, ...] | Chain:
     return tuple(part for name in names for part in implied.get(name, [name]))
 
 
-def fit_candidate(
-    problem: Problem, kernel: Any = "auto", fit_kernel: bool | None = None, seed: int = 0
-) -> Candidate:
+def fit_candidate(problem: Problem, kernel: Any = "auto", fit_kernel: bool | None = None, seed: int = 0) -> Candidate:
     """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching.
 
     By default lecam's own kernels are taken as known, and a user's own are fitted if they have parameters.
@@ -85,9 +83,7 @@ def fit_candidate(
     choice = parse_kernel(kernel)
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin while torch's work
         if isinstance(choice, Chain):
-            return _given(
-                problem, choice, bool(own_classes(choice)) if fit_kernel is None else fit_kernel, seed
-            )
+            return _given(problem, choice, bool(own_classes(choice)) if fit_kernel is None else fit_kernel, seed)
         if problem.pairs:
             return _from_pairs(problem, *problem.pairs, seed)
         if _too_few(problem):
@@ -96,9 +92,7 @@ def fit_candidate(
         trials = Trials(problem.schema, problem.source, problem.strata, problem.target, parts, seed)
         fit = search.simplest(trials) if choice == "auto" else search.named(trials)
         if choice == "auto" and fit.free.keys() - {"shares"} and are_spectra(problem):
-            return Candidate(
-                fit_spectral(problem.source.x, problem.target.x).bind(problem.schema), _shares(fit)
-            )
+            return Candidate(fit_spectral(problem.source.x, problem.target.x).bind(problem.schema), _shares(fit))
         others = rivals(trials, fit)
     kernels = {name: trials.units.kernel(rival.settings, exact=True) for name, rival in others.items()}
     return Candidate(
@@ -112,35 +106,27 @@ def _with_shares(problem: Problem, kernel: Chain, seed: int) -> Candidate:
     if not problem.classes or _too_few(problem):
         return Candidate(kernel)
     source = Sample(simulated, problem.source.groups)
-    return Candidate(
-        kernel, _shares(search.named(Trials(problem.schema, source, problem.y, problem.target, (), seed)))
-    )
+    return Candidate(kernel, _shares(search.named(Trials(problem.schema, source, problem.y, problem.target, (), seed))))
 
 
 def _completed(problem: Problem, kernel: Chain, seed: int) -> tuple[Chain, np.ndarray]:
     """The kernel followed by the cells and columns that the target loses besides, and a draw from before that."""
     simulated = draw(kernel, problem.source.x, seed)
-    return Chain(
-        kernel, lost_cells(problem.schema, simulated, problem.target.x, dead_columns(kernel))
-    ), simulated
+    return Chain(kernel, lost_cells(problem.schema, simulated, problem.target.x, dead_columns(kernel))), simulated
 
 
 def _given(problem: Problem, kernel: Chain, fit: bool, seed: int) -> Candidate:
     kernel.bind(problem.schema)
     findings = []
     if fit and not match(kernel, problem.source.x, problem.target.x, seed=seed).converged:
-        findings.append(
-            Finding("not_converged", "The fit of the kernel by matching had not settled when it stopped.")
-        )
+        findings.append(Finding("not_converged", "The fit of the kernel by matching had not settled when it stopped."))
     return replace(_with_shares(problem, kernel.requires_grad_(False).eval(), seed), findings=findings)
 
 
 def are_spectra(problem: Problem) -> bool:
     """Whether both sides are smooth curves over many ordered columns."""
     source, target = problem.source.x, problem.target.x
-    return (
-        bool(problem.schema.numeric.all()) and is_spectrum(source) and np.isfinite(target).all(1).mean() > 0.5
-    )
+    return bool(problem.schema.numeric.all()) and is_spectrum(source) and np.isfinite(target).all(1).mean() > 0.5
 
 
 def _from_pairs(problem: Problem, x: np.ndarray, z: np.ndarray, seed: int) -> Candidate:

@@ -36,9 +36,7 @@ class Likelihood:
         """Each row's log-likelihood."""
         return self._joint(settings, expanded).logsumexp(1)
 
-    def maximise(
-        self, start: Settings, free: Mapping[str, Tensor], expanded: Tensor, steps: int = 40
-    ) -> Settings:
+    def maximise(self, start: Settings, free: Mapping[str, Tensor], expanded: Tensor, steps: int = 40) -> Settings:
         """Climb from `start` by L-BFGS, moving only the entries that `free` marks."""
         counts = [int(mask.sum()) for mask in free.values()]
         if not sum(counts):
@@ -67,9 +65,7 @@ class Likelihood:
         first = torch.cat([start[name][mask] for name, mask in free.items()]).numpy()
         options = {"maxiter": steps, "maxcor": 30, "ftol": 0}
         with torch.enable_grad():
-            best = minimize(
-                loss, first, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options
-            )
+            best = minimize(loss, first, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
         return settings(torch.tensor(best.x))
 
     def information(self, settings: Settings, expanded: Tensor) -> Tensor:
@@ -81,9 +77,7 @@ class Likelihood:
         by_share = by_class - settings["shares"].softmax(0).float()
         means, covariances, spread = (part.float() for part in self.pushed(settings))
         precision = torch.linalg.inv(covariances + BLUR**2 * torch.eye(width))
-        values = expanded[:, blocks * len(layout.row) :][:, : blocks * width].reshape(
-            len(expanded), blocks, width
-        )
+        values = expanded[:, blocks * len(layout.row) :][:, : blocks * width].reshape(len(expanded), blocks, width)
         weight = memberships.T[:, :, None]
         matrices = []
         for b in range(blocks):
@@ -94,6 +88,12 @@ class Likelihood:
             scores = torch.cat([*((weight * part).sum(0) for part in (by_gain, pull, by_noise)), by_share], 1)
             matrices.append(scores.double().T @ scores.double())
         return torch.stack(matrices)
+
+    def target_mixture(self, settings: Settings) -> Mixture:
+        """The mixture that the kernel makes of the source's, with its classes merged."""
+        mixture, (means, covariances, _) = self.mixture, self.pushed(settings)
+        weights = settings["shares"].softmax(0)[mixture.classes] * mixture.weights
+        return Mixture(mixture.layout, 0 * mixture.classes, weights, means, covariances, mixture.tables)
 
     def pushed(self, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
         """Each component's mean and covariance after the kernel, and its covariance with the source."""
@@ -119,9 +119,7 @@ class Likelihood:
         """Log-probabilities of each row with each component; a last, very broad one absorbs outliers."""
         mixture, layout = self.mixture, self.mixture.layout
         means, covariances, _ = self.pushed(settings)
-        tables = (
-            mixture.tables @ misreadings(settings["confusion"]) if "confusion" in settings else mixture.tables
-        )
+        tables = mixture.tables @ misreadings(settings["confusion"]) if "confusion" in settings else mixture.tables
         weights = settings["shares"].log_softmax(0)[mixture.classes] + mixture.weights.log()
         density = layout.log_density(
             expanded,

@@ -95,9 +95,7 @@ class _Problem:
             _checked(target, "target").to(device),
         )
         if self.source.shape[1] != self.target.shape[1]:
-            raise InputError(
-                f"The source has {self.source.shape[1]} columns, the target {self.target.shape[1]}."
-            )
+            raise InputError(f"The source has {self.source.shape[1]} columns, the target {self.target.shape[1]}.")
         self.source_gaps = self.source.isnan()
         self.source = self.source.where(~self.source_gaps, _moments(self.source)[0])
         self.centre, self.variance = _moments(self.target)
@@ -111,16 +109,12 @@ class _Problem:
 
     @position.setter
     def position(self, vector: Tensor) -> None:
-        for parameter, part in zip(
-            self.parameters, vector.split([p.numel() for p in self.parameters]), strict=True
-        ):
+        for parameter, part in zip(self.parameters, vector.split([p.numel() for p in self.parameters]), strict=True):
             parameter.detach().copy_(part.view_as(parameter))
 
     def gradient(self, value: Tensor) -> Tensor:
         if not value.requires_grad:
-            raise InputError(
-                "The kernel's draws, or the divergence, are not differentiable in its parameters."
-            )
+            raise InputError("The kernel's draws, or the divergence, are not differentiable in its parameters.")
         parts = torch.autograd.grad(value, self.parameters, retain_graph=True, materialize_grads=True)
         return torch.cat([part.flatten() for part in parts]).double()
 

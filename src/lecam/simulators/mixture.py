@@ -5,7 +5,7 @@ The log-density is linear in the rows' products, which makes it one matrix produ
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -39,6 +39,10 @@ class Layout:
         levels = torch.tensor([level for size in self.sizes for level in range(size)])
         indicators = x[:, self.numbers + self.owner] == levels
         return torch.cat([products.flatten(1), values.flatten(1), indicators], dim=1)
+
+    def blurred(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        """Rows with the noise added that `log_density` allows for."""
+        return x + BLUR * torch.randn(x.shape, generator=generator) * (torch.arange(x.shape[1]) < self.numbers)
 
     def log_density(self, expanded: Tensor, means: Tensor, covariances: Tensor, tables: Tensor) -> Tensor:
         """The (rows, components) log-densities of expanded rows, leaving out the constant in 2π."""
@@ -77,50 +81,89 @@ class Mixture:
     covariances: Tensor  # (components, blocks, width, width)
     tables: Tensor  # (components, all categories)
 
+    def joint(self, expanded: Tensor, y: Tensor) -> Tensor:
+        """The log-probability of each row with each component, given the row's class."""
+        density = self.layout.log_density(expanded, self.means, self.covariances, self.tables)
+        return (density + self.weights.log().float()).masked_fill(y[:, None] != self.classes, -1e30)
+
     def memberships(self, expanded: Tensor, y: Tensor) -> Tensor:
         """The probability that each row, given its class, came from each component."""
-        joint = self.layout.log_density(expanded, self.means, self.covariances, self.tables)
-        return (joint + self.weights.log().float()).masked_fill(y[:, None] != self.classes, -1e30).softmax(1)
+        return self.joint(expanded, y).softmax(1)
+
+    def widened(self, variance: Tensor) -> "Mixture":
+        """The mixture with this much more variance in each column."""
+        return replace(self, covariances=self.covariances + torch.diag_embed(variance[self.layout.index]))
 
     def updated(self, x: Tensor, y: Tensor) -> "Mixture":
         """The mixture after one step of EM on complete rows."""
         expanded = self.layout.expand(x)
         return _estimate(self.layout, self.classes, expanded, self.memberships(expanded, y))
 
-    def complete(self, x: Tensor, y: Tensor, generator: torch.Generator, sweeps: int = 4) -> Tensor:
-        """Draw the missing numbers, given the rest of their rows."""
+    def complete(self, x: Tensor, y: Tensor, generator: torch.Generator, clipped: Tensor | None = None) -> Tensor:
+        """Draw the missing numbers given the rest of their rows, and those `clipped` above (1) or below (-1)."""
         blank = x[:, : self.layout.numbers].isnan()
-        rows = blank.any(1)
         x = _zero_filled(x, blank)
-        for _ in range(sweeps if rows.any() else 0):
+        side = torch.zeros(blank.shape) if clipped is None else clipped
+        rows = (blank | (side != 0)).any(1)
+        limits = x[rows]
+        for _ in range(4 if rows.any() else 0):
             memberships = self.memberships(self.layout.expand(x[rows]), y[rows])
-            x[rows] = self._redraw(x[rows], blank[rows], memberships, generator)
+            x[rows] = self.redraw(x[rows], blank[rows], memberships, generator, (side[rows], limits))
         return x
 
-    def _redraw(self, x: Tensor, blank: Tensor, memberships: Tensor, generator: torch.Generator) -> Tensor:
-        """One Gibbs sweep over the blank cells."""
+    def redraw(
+        self,
+        x: Tensor,
+        blank: Tensor,
+        memberships: Tensor,
+        generator: torch.Generator,
+        clipped: tuple[Tensor, Tensor] | None = None,
+    ) -> Tensor:
+        """One Gibbs sweep over the blank cells, and over those known only to lie on one side of a limit."""
         index, numbers = self.layout.index, self.layout.numbers
+        side, limits = (part[:, index] for part in clipped or (torch.zeros(blank.shape), x))
+        unknown = blank[:, index] | (side != 0)
         component = torch.multinomial(memberships, 1, generator=generator)[:, 0]
-        precision = torch.linalg.inv(self.covariances + 1e-4 * torch.eye(self.layout.width))
-        residual = x[:, index] - self.means[component]
-        for j in blank[:, index].any(1).any(0).nonzero()[:, 0]:
+        precision = torch.linalg.inv(self.covariances + (BLUR / 3) ** 2 * torch.eye(self.layout.width))
+        means = self.means[component]
+        residual = x[:, index] - means
+        for j in unknown.any(1).any(0).nonzero()[:, 0]:
             row = precision[:, :, j][component]
-            luck = torch.randn(row.shape[:2], generator=generator)
-            step = luck / row[..., j].sqrt() - (row * residual).sum(-1) / row[..., j]
-            residual[..., j] += step * blank[:, index[:, j]]
-        return torch.cat([(residual + self.means[component]).flatten(1)[:, :numbers], x[:, numbers:]], dim=1)
+            centre, spread = residual[..., j] - (row * residual).sum(-1) / row[..., j], row[..., j].rsqrt()
+            edge = side[..., j] * (limits[..., j] - means[..., j] - centre) / spread
+            beyond = torch.where(side[..., j] == 0, 1.0, torch.special.ndtr(-edge.clamp_max(6)))
+            luck = -torch.special.ndtri(beyond * torch.rand(edge.shape, generator=generator).clamp_min(1e-6))
+            luck = torch.where(side[..., j] == 0, luck, side[..., j] * torch.maximum(luck, edge))
+            residual[..., j] = torch.where(unknown[..., j], centre + spread * luck, residual[..., j])
+        return torch.cat([(residual + means).flatten(1)[:, :numbers], x[:, numbers:]], dim=1)
 
 
-def fit_mixture(layout: Layout, x: Tensor, y: Tensor, generator: torch.Generator, steps: int = 15) -> Mixture:
-    """Fit components to each class of standardised rows by EM, drawing missing numbers as it goes."""
+def best_mixture(layout: Layout, x: Tensor, y: Tensor, held: Tensor, generator: torch.Generator) -> Mixture:
+    """The mixture, of a few sizes fitted without the `held` rows, that suits those rows best.
+
+    Needless components model chance patterns, whose absence from the target would be mistaken for noise.
+    """
+    mixtures = [fit_mixture(layout, x[~held], y[~held], generator, detail) for detail in (0.02, 0.1, 0.35, 1)]
+    if not held.any():
+        return mixtures[0]
+    rows = layout.expand(layout.blurred(mixtures[1].complete(x[held], y[held], generator), generator))
+    scores = torch.stack([mixture.joint(rows, y[held]).logsumexp(1) for mixture in mixtures])
+    return mixtures[(scores - scores.median(0).values).clamp(-5, 5).mean(1).argmax()]
+
+
+def fit_mixture(layout: Layout, x: Tensor, y: Tensor, generator: torch.Generator, detail: float) -> Mixture:
+    """Fit components to each class of standardised rows by EM, drawing missing numbers as it goes.
+
+    `detail` is the number of components, as a share of the most that the rows could support.
+    """
     blank = x[:, : layout.numbers].isnan()
     x = _zero_filled(x, blank)
     expanded = layout.expand(x)
-    classes, memberships = _first_guess(layout, x, expanded, y, generator)
-    for _ in range(steps):
+    classes, memberships = _first_guess(layout, x, expanded, y, generator, detail)
+    for _ in range(15 if blank.any() or len(classes) > len(y.unique()) else 0):
         mixture = _estimate(layout, classes, expanded, memberships)
         if blank.any():
-            x = mixture._redraw(x, blank, memberships, generator)
+            x = mixture.redraw(x, blank, memberships, generator)
             expanded = layout.expand(x)
         memberships = mixture.memberships(expanded, y)
     return _estimate(layout, classes, expanded, memberships)
@@ -131,18 +174,16 @@ def _zero_filled(x: Tensor, blank: Tensor) -> Tensor:
 
 
 def _first_guess(
-    layout: Layout, x: Tensor, expanded: Tensor, y: Tensor, generator: torch.Generator
+    layout: Layout, x: Tensor, expanded: Tensor, y: Tensor, generator: torch.Generator, detail: float
 ) -> tuple[Tensor, Tensor]:
-    """Split each class by k-means, into as many parts as its rows can support."""
-    points = torch.cat(
-        [x[:, : layout.numbers].clamp(-4, 4).float(), expanded.flip(1)[:, : len(layout.owner)]], 1
-    )
+    """Split each class by k-means."""
+    points = torch.cat([x[:, : layout.numbers].clamp(-4, 4).float(), expanded.flip(1)[:, : len(layout.owner)]], 1)
     cost = max(expanded.shape[1] / 250, 1) ** 0.5
     rows_each = max(3 * layout.width + 20, len(x) * cost / MOST_COMPONENTS)
     classes, parts = [], []
     for label in y.unique():
         own = points[y == label]
-        count = max(1, round(len(own) / rows_each))
+        count = max(1, round(detail * len(own) / rows_each))
         centres = own[torch.randperm(len(own), generator=generator)[:count]]
         for _ in range(4):
             nearest = torch.eye(count)[torch.cdist(own, centres).argmin(1)]

@@ -62,9 +62,7 @@ def _fit_table(x: np.ndarray, z: np.ndarray, names: list[str]) -> list[Kernel]:
         if rows.sum() >= MIN_PAIRS:
             gain[j], offset[j], errors[rows, j] = _fit_column(x[rows, j], z[rows, j])
         elif rows.any() or (np.isfinite(x[:, j]).sum() < MIN_PAIRS and np.isfinite(z[:, j]).any()):
-            raise InputError(
-                f"Column {names[j]!r} is in {rows.sum()} pairs, but at least {MIN_PAIRS} are needed."
-            )
+            raise InputError(f"Column {names[j]!r} is in {rows.sum()} pairs, but at least {MIN_PAIRS} are needed.")
         else:  # the target never reads this column
             errors[:, j] = 0
     response: list[Kernel] = [GainOffset(gain, offset)]
@@ -73,10 +71,7 @@ def _fit_table(x: np.ndarray, z: np.ndarray, names: list[str]) -> list[Kernel]:
         matrix, intercept, mixed_errors = _regress(x[complete], z[complete])
         spread = column_spread(errors[complete])
         saved = ((errors[complete] ** 2 - mixed_errors**2) / spread**2).sum(axis=1)
-        if (
-            saved.mean() > EVIDENCE * saved.std() / np.sqrt(len(saved))
-            and np.abs(errors[complete]).max() > 1e-9
-        ):
+        if saved.mean() > EVIDENCE * saved.std() / np.sqrt(len(saved)) and np.abs(errors[complete]).max() > 1e-9:
             response = [Crosstalk(matrix, x[complete].mean(axis=0)), GainOffset(1.0, intercept)]
             errors = mixed_errors
     return [*response, *_table_noise(errors)]
@@ -103,9 +98,7 @@ def _regress(x: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
     leverage = (design * inverse.T).sum(axis=1, keepdims=True) + 1 / len(x)
     residuals = change - change.mean(axis=0) - design @ slopes
     # A pair that alone fixes a direction has no residual: it is judged as if the fit knew nothing.
-    errors = np.where(
-        leverage > 1 - 1e-6, _left_out_of_mean(change), residuals / np.maximum(1 - leverage, 1e-6)
-    )
+    errors = np.where(leverage > 1 - 1e-6, _left_out_of_mean(change), residuals / np.maximum(1 - leverage, 1e-6))
     matrix = np.eye(x.shape[1]) + slopes.T / spread
     return matrix, z.mean(axis=0) - matrix @ x.mean(axis=0), errors
 
@@ -126,9 +119,7 @@ def _table_noise(errors: np.ndarray) -> list[Kernel]:
 def _fit_spectra(x: np.ndarray, z: np.ndarray) -> list[Kernel]:
     complete = np.isfinite(x + z).all(axis=1)
     if complete.sum() < MIN_PAIRS:
-        raise InputError(
-            f"At least {MIN_PAIRS} pairs of whole spectra are needed, but there are {complete.sum()}."
-        )
+        raise InputError(f"At least {MIN_PAIRS} pairs of whole spectra are needed, but there are {complete.sum()}.")
     x, z = x[complete], z[complete]
     optics, common_gain = fit_optics(x.mean(axis=0), z.mean(axis=0))
     x = common_gain * draw(optics, x)

@@ -41,14 +41,11 @@ def _gain_doubt(trials: Trials, fit: Fit) -> Tensor:
 
 def _traded(trials: Trials, fit: Fit, change: Tensor) -> Fit:
     """Scale each column's signal by 1 + change, and move its noise so that its mean and variance stay."""
-    settings, mixture = fit.settings, trials.likelihood.mixture
-    weights = settings["shares"].softmax(0)[mixture.classes] * mixture.weights
-    means, covariances, _ = trials.likelihood.pushed(
-        {name: settings[name] for name in settings.keys() - {"signal_noise", "correlated_noise"}}
-    )
-    means, variances = (
-        v.flatten(1)[:, : len(change)] for v in (means, covariances.diagonal(dim1=-2, dim2=-1))
-    )
+    settings = fit.settings
+    plain = {name: settings[name] for name in settings.keys() - {"signal_noise", "correlated_noise"}}
+    mixture = trials.likelihood.target_mixture(plain)
+    weights, means = mixture.weights, mixture.means.flatten(1)[:, : len(change)]
+    variances = mixture.covariances.diagonal(dim1=-2, dim2=-1).flatten(1)[:, : len(change)]
     mean, noise = weights @ means, settings["noise"] ** 2
     signal = (weights @ ((means - mean) ** 2 + variances) - noise).clamp_min(1e-6)
     factor = torch.minimum((1 + change).clamp_min(0), (1 + noise / signal).sqrt())

@@ -15,7 +15,8 @@ def simplest(trials: Trials) -> Fit:
     """Start from gain, offset, noise and class shares; add what is missing and drop what is not needed."""
     plain = _without(trials, trials.grow(trials.unchanged, ["shares"]), "shares")
     fit = trials.grow(trials.unchanged, [*BASIC, "shares"])
-    extras = list(EXTRAS)
+    rows, entries = min(trials.source_rows, len(trials.target)), trials.layout.numbers**2
+    extras = [part for part in EXTRAS if part != "crosstalk" or rows >= 2 * entries]
     if trials.evidence(fit, plain) < EVIDENCE:
         fit, extras = plain, ["confusion"]
     while extras := [part for part in extras if part not in fit.free and trials.allows(part)]:
@@ -35,7 +36,7 @@ def named(trials: Trials) -> Fit:
     fit = trials.grow(trials.unchanged, [*(part for part in BASIC if part in trials.parts), "shares"])
     if extras := [part for part in EXTRAS if part in trials.parts]:
         fit = trials.grow(fit, extras, steps=120)
-    return trials.refit(_without(trials, fit, "shares"), final=True)
+    return _finish(trials, _without(trials, fit, "shares"))
 
 
 def _size(fit: Fit) -> int:
@@ -61,9 +62,7 @@ def _without(trials: Trials, fit: Fit, *parts: str, evidence: float = EVIDENCE) 
 def _trimmed(trials: Trials, fit: Fit) -> Fit:
     """Remove each part that is not missed. Gain is tried before noise, since noise is the more cautious story."""
     fit = _without(trials, fit, "shares")
-    for part in (
-        [part for part in EXTRAS if part in fit.free] if len(fit.free.keys() & set(EXTRAS)) > 1 else []
-    ):
+    for part in [part for part in EXTRAS if part in fit.free] if len(fit.free.keys() & set(EXTRAS)) > 1 else []:
         fit = _without(trials, fit, part)
     if "crosstalk" not in fit.free:
         fit = _without(trials, fit, "gain", "offset")
@@ -91,9 +90,7 @@ def _finish(trials: Trials, fit: Fit) -> Fit:
         pruned = trials.pin(pruned, "offset", same_gain & _within_chance(offset / errors[1]))
     if "noise" in fit.free:
         quiet = _within_chance(variance / errors[2]) | (variance < (BLUR / 2) ** 2)
-        stands_in = same_gain & (
-            gain > 0.1
-        )  # a loosely known gain was just pinned, and noise must replace it
+        stands_in = same_gain & (gain > 0.1)  # a loosely known gain was just pinned, and noise must replace it
         pruned = trials.pin(pruned, "noise", quiet & ~stands_in & ~torch.tensor(trials.units.smeared))
     return trials.refit(pruned, steps=20, final=True)
 

@@ -33,7 +33,7 @@ def lattice(values: np.ndarray) -> tuple[float, float]:
     """The step and origin of the even grid that the values lie on; the step is 0 if there is none to speak of."""
     values = _present(values)
     levels, counts = np.unique(values, return_counts=True)
-    if len(levels) < 2 or len(levels) > len(values) / 2:
+    if len(levels) < 2 or len(values) / 2 < len(levels) < 8:  # a few values fit some grid by chance
         return 0.0, 0.0
     origin = levels[counts.argmax()]
     if len(levels) > 4:
@@ -50,18 +50,23 @@ def lattice(values: np.ndarray) -> tuple[float, float]:
 
 
 def ceiling(source: np.ndarray, target: np.ndarray) -> float:
-    """The share of target readings that pile up at their maximum, if the source has no such pile; else 0."""
+    """The target's maximum, if its readings pile up there and the source's do not; else infinity."""
     source, target = _present(source), _present(target)
     counts = np.unique(target, return_counts=True)[1]
     pile, n, m = counts[-1], len(source), len(target)
     usual = max((source == source.max()).sum(), (source == target.max()).sum())
-    if (
-        len(counts) < 4
-        or pile / m < max(0.005, 3 * usual / n)
-        or pile < 2 * counts[-3:-1].max() + 3 * np.sqrt(pile)
-    ):
-        return 0.0
-    return pile / m if stats.hypergeom.sf(pile - 1, n + m, pile + usual, m) < LEVEL / 100 else 0.0
+    rest, source_rest = (values[(values > values.min()) & (values < values.max())] for values in (target, source))
+    smeared = repeated_share(rest) < repeated_share(source_rest) / 20
+    cut_short = (
+        target.min() == source.min() and target.max() < source.max() and np.isin(rest, source).mean() > 0.9
+        if len(rest)
+        else False
+    )
+    if smeared or cut_short:  # the source's own pile cannot be this one
+        usual = (source == target.max()).sum()
+    if len(counts) < 4 or pile / m < max(0.005, 3 * usual / n) or pile < 2 * counts[-3:-1].max() + 3 * np.sqrt(pile):
+        return np.inf
+    return target.max() if stats.hypergeom.sf(pile - 1, n + m, pile + usual, m) < LEVEL / 100 else np.inf
 
 
 def repeated_share(values: np.ndarray) -> float:
@@ -77,9 +82,7 @@ def too_sharp_for(source: np.ndarray, target: np.ndarray, noise: float, step: fl
     return repeated_share(target) > max(0.8 * repeated_share(source), 1.25 * blurred)
 
 
-def exact_response(
-    source: np.ndarray, target: np.ndarray, gain: float, offset: float
-) -> tuple[float, float] | None:
+def exact_response(source: np.ndarray, target: np.ndarray, gain: float, offset: float) -> tuple[float, float] | None:
     """The gain and offset, near those given, that carry the source's repeated values exactly onto the target's.
 
     A model may rely on exact values, such as a zero that means "none", so an estimate is not good enough.

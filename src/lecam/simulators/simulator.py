@@ -40,9 +40,7 @@ class Simulator:
         z = draw(self.kernel, x, seed)
         decoded, spelling = self.schema.decode(z), self.schema.match(table.frame)
         changed = ((x != z) & ~(np.isnan(x) & np.isnan(z))).any(0)
-        degraded = {
-            spelling[name]: decoded[name] for name in np.array(self.schema.names, dtype=object)[changed]
-        }
+        degraded = {spelling[name]: decoded[name] for name in np.array(self.schema.names, dtype=object)[changed]}
         columns = dict(table.frame.items())
         others = {name: table.verbatim(name) for name in columns.keys() - spelling.values()}
         return pd.DataFrame(columns | others | degraded)

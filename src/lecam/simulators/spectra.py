@@ -92,9 +92,7 @@ def _excess_noise(simulated: np.ndarray, target: np.ndarray) -> Chain:
     ours, theirs = ((rows @ axes.T).T @ (rows @ axes.T) / len(rows) for rows in (simulated, target))
     excess, directions = np.linalg.eigh(theirs - EXCESS * ours)
     factor = (axes.T @ directions * np.sqrt(np.abs(excess)))[:, excess > 0][:, -MAX_FACTORS:]
-    return (
-        Chain(CorrelatedNoise(factor * spread[:, None]), independent) if factor.size else Chain(independent)
-    )
+    return Chain(CorrelatedNoise(factor * spread[:, None]), independent) if factor.size else Chain(independent)
 
 
 def _complete(rows: np.ndarray) -> np.ndarray:

@@ -17,15 +17,11 @@ FARTHEST = 40.0
 """Standardised values are clipped here, which keeps their products within single precision."""
 
 
-def lost_cells(
-    schema: Schema, source: np.ndarray, target: np.ndarray, known: Collection[str] = ()
-) -> kernels.Chain:
+def lost_cells(schema: Schema, source: np.ndarray, target: np.ndarray, known: Collection[str] = ()) -> kernels.Chain:
     """The kernel that blanks cells and kills columns as the target does, other than those `known` to be dead."""
     values = [signatures.dead_value(s, t, len(schema.names)) for s, t in zip(source.T, target.T, strict=True)]
     dead = {
-        name: value
-        for name, value in zip(schema.names, values, strict=True)
-        if value is not None and name not in known
+        name: value for name, value in zip(schema.names, values, strict=True) if value is not None and name not in known
     }
     rates = zip(schema.names, signatures.extra_missing(source, target).tolist(), strict=True)
     missing = {name: rate for name, rate in rates if rate > 0 and name not in (*dead, *known)}
@@ -44,13 +40,9 @@ class Units:
     Rounding and clipping, if `parts` allows them, are read from the target's values directly.
     """
 
-    def __init__(
-        self, schema: Schema, source: np.ndarray, target: np.ndarray, parts: Collection[str]
-    ) -> None:
+    def __init__(self, schema: Schema, source: np.ndarray, target: np.ndarray, parts: Collection[str]) -> None:
         self.schema, self.lost = schema, lost_cells(schema, source, target)
-        alive = ~np.isin(schema.names, dead_columns(self.lost)) & (
-            np.fmax.reduce(source) > np.fmin.reduce(source)
-        )
+        alive = ~np.isin(schema.names, dead_columns(self.lost)) & (np.fmax.reduce(source) > np.fmin.reduce(source))
         self.numbers = np.flatnonzero(alive & schema.numeric)
         self.categories = np.flatnonzero(alive & ~schema.numeric)
         self.names = [schema.names[j] for j in self.numbers]
@@ -59,37 +51,38 @@ class Units:
         pairs = list(zip(self.x.T, self.z.T, strict=True))
 
         self.low, self.high = np.full((2, len(pairs)), [[-np.inf], [np.inf]])
-        self.source_low, self.source_high = self.low.copy(), self.high.copy()
         for j, (s, t) in enumerate(pairs if "saturate" in parts else ()):
-            if share := signatures.ceiling(s, t):
-                self.high[j], self.source_high[j] = np.nanmax(t), np.nanquantile(s, 1 - share)
-            if share := signatures.ceiling(-s, -t):
-                self.low[j], self.source_low[j] = np.nanmin(t), np.nanquantile(s, share)
+            self.low[j], self.high[j] = -signatures.ceiling(-s, -t), signatures.ceiling(s, t)
         self.source_centre, self.source_scale = _centre_and_scale(self.x, np.ones(len(pairs)))
         self.centre, self.scale = _centre_and_scale(self.z, self.source_scale)
 
         self.step, self.origin = np.reshape([signatures.lattice(t) for _, t in pairs], (-1, 2)).T
         self.step = self.step * ("quantise" in parts)
         source_step = np.array([signatures.lattice(s)[0] for s, _ in pairs])
-        repeats = np.reshape([[signatures.repeated_share(v) for v in pair] for pair in pairs], (-1, 2))
-        fewer_levels = (self.step / self.scale > 1.5 * source_step / self.source_scale) & (
-            repeats[:, 1] > 1.3 * repeats[:, 0]
+        self.z = np.where((self.z <= self.low) | (self.z >= self.high), np.nan, self.z)  # a limit is no reading
+        repeats = np.array([[signatures.repeated_share(v) for v in side.T] for side in (self.x, self.z)]).T
+        self.coarser = (
+            (self.step / self.scale > 1.5 * source_step / self.source_scale)
+            & ~np.isclose(self.step, source_step, rtol=0.01)
+            & (repeats[:, 1] > (1.3 + 6 / min(len(self.x), len(self.z)) ** 0.5) * repeats[:, 0])
         )
-        self.coarser = fewer_levels & ~np.isclose(self.step, source_step, rtol=0.01)
         self.smeared = (repeats[:, 0] > 0.01) & (repeats[:, 1] < repeats[:, 0] / 20) & (len(target) >= 100)
         self.keeps_repeats = (repeats[:, 0] > 0.002) & (repeats[:, 1] > repeats[:, 0] / 2)
         self.dither = self.coarser * self.step / self.scale
 
     def source_rows(self, x: np.ndarray) -> Tensor:
-        """Standardised source rows, clipped at the quantiles at which the target is."""
-        numbers = x[:, self.numbers].clip(self.source_low, self.source_high)
-        return self._rows((numbers - self.source_centre) / self.source_scale, x)
+        """Standardised source rows."""
+        return self._rows((x[:, self.numbers] - self.source_centre) / self.source_scale, x)
 
     def target_rows(self, z: np.ndarray, rng: np.random.Generator) -> Tensor:
-        """Standardised target rows, blurred as the likelihood expects and spread over their rounding steps."""
+        """Standardised target rows, spread evenly over their rounding steps."""
         numbers = (z[:, self.numbers] - self.centre) / self.scale
-        numbers += BLUR * rng.standard_normal(numbers.shape) + self.dither * (rng.random(numbers.shape) - 0.5)
+        numbers += self.dither * (rng.random(numbers.shape) - 0.5)
         return self._rows(numbers, z)
+
+    def clipped(self, z: np.ndarray) -> Tensor:
+        """1 where a target's number is at its upper limit, -1 where at its lower, and else 0."""
+        return torch.tensor(1.0 * (z[:, self.numbers] >= self.high) - (z[:, self.numbers] <= self.low))
 
     def _rows(self, numbers: np.ndarray, whole: np.ndarray) -> Tensor:
         return torch.tensor(np.hstack([numbers.clip(-FARTHEST, FARTHEST), whole[:, self.categories]]))
@@ -119,7 +112,6 @@ class Units:
                     gain[j], offset[j] = found
                     aligned[j] = found != (1, 0)
             noise = np.where(aligned, 0, np.maximum(noise, self.smeared * BLUR / 5 * self.scale))
-        if exact and not mixed:
             for j in np.flatnonzero(self.keeps_repeats & (noise > 0) & ~self.coarser):
                 noise[j] *= not signatures.too_sharp_for(self.x[:, j], self.z[:, j], noise[j], self.step[j])
         touched = ((gain != 1) | (offset != 0) | (noise > 0) | mixed) & ~aligned
