@@ -16,6 +16,7 @@ from lecam.learners.models import Network
 from lecam.learners.wrapped import Wrapped
 from lecam.simulators.units import dead_columns
 
+_PENALTIES = np.logspace(-4, 4, 17)
 _READS_TABLES = ("ColumnTransformer", "Encoder", "Vectorizer")
 
 
@@ -33,10 +34,24 @@ def fit_linear(lesson: Lesson, rows: np.ndarray, rng: np.random.Generator) -> Ne
             model = LogisticRegression(max_iter=2000).fit(x, y, sample_weight=weights)
             seen = seen[-len(model.coef_) :]  # with two classes, the one row scores the second
             slopes[:, seen], intercepts[seen] = model.coef_.T, model.intercept_
-    else:
-        model = RidgeCV(np.logspace(-4, 4, 17)).fit(x, y, sample_weight=weights)
+    elif len(x) <= 2 * x.shape[1] or x.size * x.shape[1] < 1e8:
+        model = RidgeCV(_PENALTIES).fit(x, y, sample_weight=weights)
         slopes[:, 0], intercepts[0] = model.coef_, model.intercept_
+    else:
+        slopes[:, 0], intercepts[0] = _tall_ridge(x, y, weights)
     return Network(lesson.features, [slopes[None]], [intercepts[None, None]])
+
+
+def _tall_ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Ridge by generalised cross-validation: with many rows, close to leave-one-out at a twentieth of the cost."""
+    centre, level, root = np.average(x, 0, weights), np.average(y, weights=weights), np.sqrt(weights)
+    x, y = (x - centre) * root[:, None], (y - level) * root
+    sizes, axes = np.linalg.eigh(x.T @ x)
+    padded = sizes.clip(0)[:, None] + _PENALTIES
+    slopes = axes @ ((y @ x @ axes)[:, None] / padded)
+    errors = ((x @ slopes - y[:, None]) ** 2).sum(0) / (len(x) - (sizes[:, None] / padded).sum(0)) ** 2
+    best = slopes[:, errors.argmin()]
+    return best, float(level - centre @ best)
 
 
 def fit_estimator(estimator: Any, lesson: Lesson, rows: np.ndarray, rng: np.random.Generator, seed: int) -> Wrapped:
