@@ -17,7 +17,7 @@ from benchmarks.common import OUTPUT
 from benchmarks.runs import coverage, judged, run_cases, share
 
 GROUPS = {
-    "in the family": ("none", "noise", "gain+noise", "shares", "gain+noise+shares"),
+    "in the family": ("none", "slight-noise", "noise", "gain+noise", "shares", "gain+noise+shares"),
     "crosstalk": ("crosstalk",),
     "selection": ("selection",),
     "outside the family": ("heavy-tails", "warp", "spikes", "selection+noise"),

@@ -50,6 +50,8 @@ def plant(table: str, shift: str, seed: int, rows: int = 4000, target_rows: int 
         steps += [kernels.Crosstalk(mixing), kernels.Noise(np.full(d, 0.3))]
     if "gain" in parts:
         steps.append(kernels.GainOffset(gain, offset))
+    if "slight-noise" in parts:
+        steps.append(kernels.Noise(std / 6))
     if "noise" in parts:
         steps.append(kernels.Noise(std))
     kernel = kernels.Chain(*steps)

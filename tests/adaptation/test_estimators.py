@@ -55,3 +55,10 @@ def test_an_untransformed_target_is_an_error_that_names_the_cause(source, target
     )
     with pytest.raises(InputError, match="earlier steps do not transform X_target"):
         pipeline.predict(z)
+
+
+def test_an_inner_pipeline_survives_a_dead_column_and_the_index_is_no_feature(source, target):
+    inner = make_pipeline(make_column_transformer((StandardScaler(), NAMES)), LogisticRegression())
+    x = source[NAMES].set_axis(source["a"].rename("weight"))
+    model = LeCamClassifier(inner).fit(x, source["y"], X_target=target[NAMES].assign(d=np.nan))
+    assert model.score(target[NAMES].assign(d=np.nan), target["y"]) > 0.9

@@ -31,12 +31,7 @@ def test_polars_frames(source, target, saved):
 
 @pytest.mark.parametrize(
     "numbers",
-    [
-        np.arange(1200),
-        np.arange(1200) ** 2,
-        [f"S{k:04}" for k in range(1200)],
-        pd.date_range("2020", periods=1200),
-    ],
+    [np.arange(1200), np.arange(1200) ** 2, [f"S{k:04}" for k in range(1200)], pd.date_range("2020", periods=1200)],
     ids=["row number", "gaps", "text", "dates"],
 )
 def test_an_identifier_in_a_file_sorted_by_class(source, target, transfer, numbers):
@@ -114,10 +109,7 @@ def test_every_target_column_dead(source, target, transfer):
 def test_missing_cells_in_the_target_only(source, target, transfer):
     target.loc[::3, "c"] = np.nan
     result = transfer(source, target)
-    assert result.simulator.describe()["steps"][-1] == {
-        "kind": "missing",
-        "rate": {"c": pytest.approx(1 / 3)},
-    }
+    assert result.simulator.describe()["steps"][-1] == {"kind": "missing", "rate": {"c": pytest.approx(1 / 3)}}
     assert result.risk.lower <= 1 - accuracy(result, target) <= result.risk.upper < 0.15
 
 
@@ -186,3 +178,12 @@ def test_new_rows_must_have_the_models_columns_and_scale(saved, target):
         result.predict(target.drop(columns="y") * 100)
     for part in (target[:1], target[target["y"] == "bee"], target.nlargest(25, "a")):
         np.testing.assert_array_equal(result.predict(part), result.predict(target)[part.index])
+    with pytest.raises(InputError, match="Most cells of 'c' are empty"):
+        result.predict(target.assign(c=np.nan))
+
+
+def test_codes_that_are_one_number_are_not_merged(source, target, transfer, tmp_path):
+    source.assign(y=source["y"].map({"ant": "1.1", "bee": "1.10", "cat": "2"})).to_csv(tmp_path / "s.csv", index=False)
+    with pytest.raises(InputError, match="are the same number"):
+        transfer(tmp_path / "s.csv", target)
+    assert len(transfer(source.replace({"ant": "1_11", "bee": "11_1"}), target).classes) == 3

@@ -66,3 +66,22 @@ def test_useless_labels_are_named(saved, queue):
         lecam.load(saved).certify(saved / "to_label.csv")
     with pytest.raises(InputError, match="one of the source's classes"):
         lecam.load(saved).certify(queue.assign(y=queue["y"].str[0]))
+
+
+def test_source_rows_and_repeated_rows_do_not_certify(saved, source, target):
+    result = lecam.load(saved).certify(source, random_sample=True)
+    assert (result.risk.basis, result.findings[0].code) == ("simulation", "labels_trained_on")
+    result.certify(pd.concat([target[:5]] * 100), random_sample=True)
+    assert result.record.evidence.labelled.upper > 0.5
+
+
+def test_a_group_that_was_trained_on_does_not_certify(source, target, transfer):
+    source["who"], target["who"] = np.arange(1200) // 4, 1000 + np.arange(1200) // 4
+    result = transfer(source, target, group="who", train_labels=target[:100:4])
+    assert result.certify(target[:300], random_sample=True).record.rows["labelled"] == 200
+
+
+def test_later_bad_labels_withdraw_a_deploy(saved, queue):
+    result = lecam.load(saved).certify(queue[:100])
+    assert result.certify(queue[500:].assign(y="ant")).verdict == "inconclusive"
+    assert result.certify(queue[:100]).verdict == "deploy"

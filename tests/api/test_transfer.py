@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsRegressor
 
 import lecam
 from lecam import InputError, kernels
@@ -42,11 +43,7 @@ def test_a_degraded_sensor_with_the_default_learner(source, target, transfer, ro
 def test_no_shift_keeps_the_source_model(source, rows, transfer):
     target = rows(1200, 1)
     result = transfer(source, target)
-    assert (result.strategy, result.verdict, result.simulator.describe()["steps"]) == (
-        "source-only",
-        "deploy",
-        [],
-    )
+    assert (result.strategy, result.verdict, result.simulator.describe()["steps"]) == ("source-only", "deploy", [])
     np.testing.assert_array_equal(result.predict_proba(target), result.predict_proba(target, "source"))
 
 
@@ -80,10 +77,7 @@ def test_rival_explanations_hold_back_a_deploy_until_one_is_assumed(transfer, tr
     unsure = transfer(source, target, max_risk=0.1)
     assert unsure.verdict != "deploy"
     assert holds(unsure.risk, error(unsure, target))
-    assert {e["kind"] for e in unsure.record.explanations if e["status"] == "fits"} == {
-        "sensor",
-        "population",
-    }
+    assert {e["kind"] for e in unsure.record.explanations if e["status"] == "fits"} == {"sensor", "population"}
     settled = transfer(source, target, max_risk=0.1, assume=truth, kernel="offset")
     assert settled.verdict == "deploy"
     assert error(settled, target) < 0.03
@@ -199,8 +193,70 @@ def test_the_same_seed_gives_the_same_result(source, target, transfer):
         ({"assume": "magic"}, "assume must be"),
         ({"task": "regression"}, "should hold numbers"),
         ({"id": "y"}, "is the label"),
+        ({"max_rsk": 0.1}, "no option .max_rsk."),
+        ({"loss": [[0, 1], [1]]}, "3 by 3"),
     ],
 )
 def test_bad_options_are_named(source, target, transfer, options, cause):
     with pytest.raises(InputError, match=cause):
         transfer(source, target, **options)
+
+
+def linear_rows(count, seed):
+    rng = np.random.default_rng(seed)
+    x = 0.6 * rng.normal(size=(count, 1)) + 0.8 * rng.normal(size=(count, 4))
+    return pd.DataFrame(x, columns=NAMES).assign(y=x @ [1, 1.3, 1.7, 2] + 0.5 * rng.normal(size=count))
+
+
+def absolute_error(result, frame):
+    return np.abs(result.predict(frame) - frame["y"]).mean()
+
+
+def test_noise_too_slight_to_detect_is_still_covered(transfer):
+    target = linear_rows(600, 1)
+    target[NAMES] += 0.2 * np.random.default_rng(2).normal(size=(600, 4))
+    result = transfer(linear_rows(600, 0), target, max_risk=0.5)
+    assert result.verdict == "inconclusive"
+    assert 0.5 < absolute_error(result, target) < result.risk.upper
+
+
+def test_a_code_for_missing_is_reported_and_counted(transfer):
+    target = linear_rows(1200, 1)
+    target.loc[::100, "b"] = -999
+    result = transfer(linear_rows(1200, 0), target)
+    assert result.verdict != "deploy"
+    assert result.risk.estimate == pytest.approx(absolute_error(result, target), rel=0.1)
+    assert "stray_values" in codes(result)
+
+
+@pytest.mark.parametrize(("assume", "others"), [(None, 0), (None, 5), ("population", 0)])
+def test_a_subgroup_is_not_taken_for_a_dead_sensor(transfer, assume, others):
+    source = linear_rows(1200, 0).assign(sex=np.resize(["F"] + ["M"] * 4, 1200))
+    target = linear_rows(1200, 1).assign(sex=["M"] * others + ["F"] * (1200 - others))
+    for frame in (source, target):
+        frame["y"] += 8 * (frame["sex"] == "F")
+    result = transfer(source, target, assume=assume)
+    assert absolute_error(result, target) < 0.45
+    assert holds(result.risk, absolute_error(result, target))
+    assert (result.verdict == "deploy") == (assume is not None)
+
+
+def test_copies_of_source_rows_are_not_held_out_evidence(transfer):
+    source, target = linear_rows(300, 0), linear_rows(600, 1)
+    result = transfer(pd.concat([source] * 4), target, learner=KNeighborsRegressor(1))
+    assert result.strategy == "source-only"
+    assert holds(result.risk, absolute_error(result, target))
+
+
+def test_a_curved_sensor_and_fitted_crosstalk_get_no_label_free_deploy(source, rows, transfer):
+    x, z = np.random.default_rng(0).normal(size=(2, 2000))
+    curved = transfer(pd.DataFrame({"a": x, "y": x > 1}), pd.DataFrame({"a": np.tanh(3 * z) + z / 5}))
+    assert (curved.verdict, codes(curved)[0]) == ("inconclusive", "unknown_sensor")
+    target = rows(1200, 1).assign(a=lambda frame: frame["a"] - 0.8 * frame["c"])
+    assert "flexible_kernel" in codes(transfer(source, target))
+    assert transfer(source, target, assume="sensor").verdict == "deploy"
+
+
+def test_a_measured_kernel_contradicts_unchanged_sensors(source, target, transfer):
+    with pytest.raises(InputError, match="changed sensor"):
+        transfer(source, target, kernel=kernels.Noise(1.0), assume="population")

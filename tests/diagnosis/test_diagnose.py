@@ -67,3 +67,8 @@ def test_compare_scores_every_strategy(source, target):
     ]
     assert table.loc["lecam", "risk"] == table.loc["simulate", "risk"] < 0.04 < 0.4 < table.loc["source-only", "risk"]
     assert table.loc["lecam", "risk"] < table.loc["scaling", "risk"] < 0.15
+
+
+def test_an_unnamed_label_is_not_a_dead_sensor(source, rows):
+    diagnosis = lecam.diagnose(source, rows(1200, 1)[NAMES])
+    assert (diagnosis.shift, diagnosis.findings[0].code) == (False, "source_only_column")

@@ -10,6 +10,7 @@ from lecam.adaptation.strategy import Plan
 from lecam.data.findings import Finding
 from lecam.diagnosis.consequences import Judge, Outlook
 from lecam.diagnosis.explanations import Explanation, Explanations
+from lecam.kernels import Chain, Crosstalk
 from lecam.learners.models import score_in_blocks
 from lecam.risk.gate import Evidence
 from lecam.risk.intervals import Interval, margin
@@ -22,6 +23,7 @@ class Assessment:
     evidence: Evidence
     unadapted: Interval | None = None
     outlooks: list[Outlook] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 def refute_by_outputs(remedies: Remedies, plan: Plan) -> Explanations:
@@ -55,7 +57,8 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
     polish = judge.polish(own.risk.estimate)
     credit = polish * plan.assessed.fitted.is_ensemble  # only for an ensemble is the gain known well enough
     risk = _widened(cover, below=1.5 * polish, above=options.gamma, credit=credit)
-    risk = _for_deployed_model(risk, remedies, plan, judge)
+    risk = _for_deployed_model(judge.with_strays(risk, surviving[0].kernel), remedies, plan, judge)
+    findings = _stray_cells(judge, surviving[0].kernel)
     if plan.model is remedies.source.fitted.model:
         unadapted = risk
     else:
@@ -63,6 +66,7 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
         under, under_rivals = _outlooks(judge, surviving, options.alpha)
         polish = judge.polish(under[0].risk.estimate)
         unadapted = _widened(_hull(under + under_rivals), below=1.5 * polish, above=polish + options.gamma)
+        unadapted = judge.with_strays(unadapted, surviving[0].kernel)
 
     if own.advantage < ndtri(1 - options.alpha) * own.advantage_error:
         message = "On simulated rows the model is not clearly better than giving the same answer every time."
@@ -72,6 +76,13 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
             "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
         )
         flags.append(Finding("ambiguous_risk", message))
+    is_guess = not (options.assume or remedies.problem.pairs) and surviving[0].rivals
+    if is_guess and any(isinstance(step, Crosstalk) for step in surviving[0].kernel):
+        message = (
+            "Only crosstalk between all columns fits, and that is flexible enough to imitate a new or a moved class; "
+            "if you know that only the sensor changed, say so with --assume sensor."
+        )
+        flags.append(Finding("flexible_kernel", message))
     if surviving[-1].kind == "warp":
         message = (
             "No simple sensor explains the target. A changed population does, but so would any number of "
@@ -85,7 +96,20 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
     risk, unadapted = (replace(interval, upper=min(interval.upper, bound)) for interval in (risk, unadapted))
     risks = [_widened(outlook.risk, 1.5 * credit, 0, credit) for outlook in outlooks]
     outlooks = [replace(outlook, risk=shown) for outlook, shown in zip(outlooks, risks, strict=True)]
-    return Assessment(Evidence(risk, None, own.partition, flags), unadapted, outlooks)
+    return Assessment(Evidence(risk, None, own.partition, flags), unadapted, outlooks, findings)
+
+
+def _stray_cells(judge: Judge, kernel: Chain) -> list[Finding]:
+    strays = judge.strays(kernel)
+    if (share := strays.any(1).mean()) < max(0.002, 4.5 / len(strays)):  # a long tail can throw up a few
+        return []
+    j = int(strays.sum(0).argmax())
+    message = (
+        f"{share:.1%} of the target's rows have a reading far outside the simulated range, such as "
+        f"{judge.target.x[strays[:, j], j][0]:g} in {judge.problem.schema.names[j]!r}; their answers count as guesses. "
+        "If that is a code for a missing value, empty those cells."
+    )
+    return [Finding("stray_values", message)]
 
 
 def _outlooks(judge: Judge, surviving: list[Explanation], alpha: float) -> tuple[list[Outlook], list[Outlook]]:

@@ -1,57 +1,29 @@
 """Bring labelled target rows to bear on a record. They never change a model."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from lecam.adaptation.predictor import Predictor
+from lecam.adaptation.queue import Queue, fingerprints
 from lecam.data.findings import Finding
 from lecam.data.sampling import Sample
 from lecam.results.record import Record
 from lecam.risk.labelled import labelled_risk, labels_needed, look_level
 
 
-@dataclass(frozen=True)
-class Queue:
-    """Fingerprints of the target's rows in the order of `to_label.csv`, and of the rows that were trained on."""
-
-    waiting: np.ndarray
-    taught: np.ndarray
-
-    def is_top(self, prints: np.ndarray) -> bool:
-        """Whether these rows are exactly the first so many in the queue."""
-        return np.array_equal(np.sort(prints), np.sort(self.waiting[: len(prints)]))
-
-
-def fingerprints(predictor: Predictor, x: np.ndarray) -> np.ndarray:
-    """A number for each row's features, in single precision so that it survives a spreadsheet."""
-    cells = np.nan_to_num(x[:, ~np.isin(predictor.schema.names, predictor.dead)], nan=-7.7e37).clip(-1e38, 1e38)
-    prints = np.zeros(len(x), dtype=np.uint64)
-    for column in (cells.astype(np.float32) + np.float32(0)).view(np.uint32).T:  # adding 0 turns -0 into 0
-        prints = (prints ^ (prints >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
-    return prints
-
-
-def unused(prints: np.ndarray, taught: np.ndarray) -> np.ndarray:
-    """Which rows were not trained on. Of rows that look alike, as many are dropped as were trained on."""
-    if not len(taught):
-        return np.ones(len(prints), dtype=bool)
-    used = pd.Series(taught).value_counts().reindex(prints, fill_value=0).to_numpy()
-    return pd.Series(prints).groupby(prints).cumcount().to_numpy() >= used
-
-
 def certified(
     record: Record, predictor: Predictor, queue: Queue, rows: Sample, y: np.ndarray, random_sample: bool
 ) -> Record:
-    """The record in the light of these labels, which replace any given before."""
+    """The record in the light of these labels, which replace those given before, unless only those were random."""
     prints, findings = fingerprints(predictor, rows.x), []
-    if not (fresh := unused(prints, queue.taught)).all():
+    if not (fresh := queue.is_fresh(rows, prints)).all():
         findings.append(
             Finding(
                 "labels_trained_on",
-                f"Labelled rows that the model was trained on cannot certify it: {(~fresh).sum():,} are left out.",
+                f"Labelled rows that were trained on, or whose group was, cannot certify: {(~fresh).sum():,} "
+                "are left out.",
             )
         )
     rows, y, prints = rows[fresh], y[fresh], prints[fresh]
@@ -59,10 +31,7 @@ def certified(
         return replace(record, label_findings=findings)
     if predictor.outcome.count and (y < 0).any():
         findings.append(
-            Finding(
-                "new_class",
-                f"Labelled rows of a class that the source lacks count as errors: {(y < 0).sum():,}.",
-            )
+            Finding("new_class", f"Labelled rows of a class that the source lacks count as errors: {(y < 0).sum():,}.")
         )
     loss = predictor.loss
     target, source = (
@@ -74,7 +43,8 @@ def certified(
             f"The {len(y):,} labelled rows (mean loss {observed:.3g}) certify nothing: they are not the top of "
             "to_label.csv, without gaps. If they were drawn at random from the target, say so with --random-sample."
         )
-        evidence = replace(record.evidence, observed=max(observed, record.evidence.observed or 0))
+        earlier = record.evidence.labelled  # a random sample is not outweighed by chosen rows that look better
+        evidence = replace(record.evidence, observed=max(observed, earlier.estimate if earlier else 0))
         return replace(record, evidence=evidence, label_findings=[Finding("labels_not_random", message), *findings])
 
     digest = hashlib.sha256(np.sort(prints ^ (y + 0.0).view(np.uint64)).tobytes()).hexdigest()[:16]

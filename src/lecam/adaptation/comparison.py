@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lecam import baselines
+from lecam.adaptation.blending import blend
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.run import Adaptation
 from lecam.data.schema import Schema
@@ -44,7 +45,7 @@ def contenders(adaptation: Adaptation) -> Iterator[Contender]:
     simulated = remedies.simulated(kernel) if len(kernel) else source
     corrected = remedies.reshared(simulated, Explanation("sensor", kernel, np.ones(len(problem.source))))[0]
     yield Contender("simulate", corrected.fitted.model.scores, corrected.shares)
-    yield Contender("blend", remedies.blend(simulated if len(kernel) else None).scores, source.shares)
+    yield Contender("blend", blend(remedies, kernel)[0].scores, source.shares)
 
     features = remedies.lesson.features
     x, z = (features(side.x).astype(float) for side in (problem.source, problem.target))

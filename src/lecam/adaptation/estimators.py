@@ -17,7 +17,7 @@ from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.run import adapt
 from lecam.data.files import read_table
 from lecam.data.outcome import Outcome
-from lecam.data.problem import Problem, Roles, pose
+from lecam.data.problem import Problem, Roles, group_codes, pose
 from lecam.data.sampling import Sample
 from lecam.data.schema import Schema
 from lecam.errors import InputError
@@ -60,21 +60,23 @@ class _LeCam(BaseEstimator):
         """
         settings = self.get_params(deep=False)
         learner, seed = settings.pop("estimator"), settings.pop("random_state")
-        options = Options(learner="auto" if learner is None else learner, seed=seed or 0, **settings)
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        options = Options.of(settings | {"learner": learner, "seed": seed})
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         problem = self._problem(X, X if X_target is None else X_target)
-        outcome, y = self._outcome(column_or_1d(y, warn=True))
+        outcome, y = self._outcome(column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True))
         check_consistent_length(problem.source.x, y, groups)
         check_consistent_length(problem.target.x, target_groups)
         source, target = (
-            Sample(side.x, None if named is None else pd.factorize(np.asarray(named), use_na_sentinel=False)[0])
+            Sample.of(side.x, None if named is None else group_codes(pd.DataFrame({"group": list(named)}), "group"))
             for side, named in ((problem.source, groups), (problem.target, target_groups))
         )
         problem = replace(problem, outcome=outcome, y=y, source=source, target=target)
         if X_target is None:
             remedies = Remedies(problem, options)
-            self.predictor_ = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
+            predictor = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
+            self.predictor_ = replace(predictor, extents={})
             self.result_ = self.simulator_ = None
         else:
             adaptation = adapt(problem, options)
@@ -86,7 +88,7 @@ class _LeCam(BaseEstimator):
         if _is_frame(X):
             validate_data(self, X, skip_check_array=True)
             roles = Roles()
-            return pose(roles.read(X), roles.read(self._named(X_target)), roles)
+            return pose(roles.read(self._named(X)), roles.read(self._named(X_target)), roles)
         x = _finite(validate_data(self, X, **_ARRAYS))
         z = _finite(check_array(X_target, input_name="X_target", **_ARRAYS))
         if z.shape[1] != x.shape[1]:
@@ -99,9 +101,9 @@ class _LeCam(BaseEstimator):
         return Problem(Schema.numbers(x.shape[1]), None, Sample(x), np.zeros(len(x)), Sample(z))
 
     def _named(self, X: Any) -> Any:
-        """A frame as it is; an array with the names of the frame that was fitted."""
+        """A frame without its index; an array with the names of the frame that was fitted."""
         if _is_frame(X):
-            return X
+            return X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
         cells = check_array(X, dtype=None, ensure_all_finite=False)
         if cells.shape[1] != self.n_features_in_:
             raise InputError(
@@ -116,7 +118,7 @@ class _LeCam(BaseEstimator):
             x = self.predictor_.encode(read_table(self._named(X)).frame, "X", domain)
         else:
             x = _finite(validate_data(self, X, reset=False, **_ARRAYS))
-        self.predictor_.check_scale(x, domain)
+        self.predictor_.check_rows(x, domain)
         return self.predictor_.scores(x, domain)
 
     def _outcome(self, y: np.ndarray) -> tuple[Outcome, np.ndarray]:

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lecam.data.files import read_table
 from lecam.data.findings import listing
@@ -16,12 +17,7 @@ from lecam.diagnosis.explanations import ASSUMPTIONS
 from lecam.errors import InputError
 from lecam.risk.losses import FOR_CLASSES, FOR_NUMBERS, Loss
 
-_ALIASES = {
-    "error": "error_rate",
-    "balanced": "balanced_error",
-    "mae": "absolute_error",
-    "mse": "squared_error",
-}
+_ALIASES = {"error": "error_rate", "balanced": "balanced_error", "mae": "absolute_error", "mse": "squared_error"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,13 @@ class Options:
     tolerance: float = 0.15
     gamma: float = 0.0
     seed: int = 0
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        """Options from keywords; one that is None takes its default."""
+        if unknown := keywords.keys() - cls.__dataclass_fields__.keys():
+            raise InputError(f"There is no option {listing(unknown)}; try {', '.join(cls.__dataclass_fields__)}.")
+        return cls(**{name: value for name, value in keywords.items() if value is not None})
 
     def __post_init__(self) -> None:
         if self.assume not in (None, *ASSUMPTIONS):
@@ -75,7 +78,7 @@ def _cost_matrix(costs: Any, outcome: Outcome) -> np.ndarray:
     """Costs[true, predicted], from an array in class order or a table whose first column names the true class."""
     names = [text(value) for value in outcome.classes or ()]
     if isinstance(costs, list | tuple | np.ndarray):
-        matrix = np.array(costs, dtype=float)
+        matrix = pd.DataFrame(list(costs)).apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
     else:
         square = hasattr(costs, "reset_index") and costs.shape[1] == len(names)
         frame = read_table(costs.rename_axis("true class") if square else costs).frame

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lecam.data.findings import listing
 from lecam.data.outcome import Outcome
 from lecam.data.problem import Problem
 from lecam.data.schema import Schema
@@ -17,16 +18,17 @@ DOMAINS = ("target", "source", "mixed")
 
 @dataclass(frozen=True)
 class Extent:
-    """Where each column's readings lie: their median, their middle 80% and their extremes."""
+    """Each column's extremes, median and middle 80%, and the share of its cells that are missing."""
 
     quantiles: np.ndarray
+    missing: np.ndarray
 
     @classmethod
     def of(cls, x: np.ndarray) -> "Extent":
         """Measure rows; an empty column gets zeros."""
         x = x[:: len(x) // 20_000 + 1]
         quantile = np.nanquantile if np.isnan(x).any() else np.quantile
-        return cls(quantile(np.where(np.isnan(x).all(0), 0, x), [0, 0.1, 0.5, 0.9, 1], axis=0))
+        return cls(quantile(np.where(np.isnan(x).all(0), 0, x), [0, 0.1, 0.5, 0.9, 1], axis=0), np.isnan(x).mean(0))
 
     @property
     def spread(self) -> np.ndarray:
@@ -76,11 +78,18 @@ class Predictor:
         """The class codes, or numbers, that cost least."""
         return self.loss.decide(scores, self.shares[domain])
 
-    def check_scale(self, x: np.ndarray, domain: str = "target") -> None:
-        """Refuse rows that are on a grossly different scale from the target that the model was fitted to."""
-        if domain != "target" or self.models["target"] is self.models["source"]:
+    def check_rows(self, x: np.ndarray, domain: str = "target") -> None:
+        """Refuse rows that grossly differ, in scale or in what they lack, from the target that was fitted, if any."""
+        if domain != "target" or not self.extents:
             return
         source, target, batch = self.extents["source"], self.extents["target"], Extent.of(x)
+        lost = (batch.missing > 0.5) & (target.missing < 0.05) & ~np.isin(self.schema.names, self.dead)
+        if len(x) >= 20 and lost.any():
+            raise InputError(
+                f"Most cells of {listing(np.array(self.schema.names, dtype=object)[lost])} are empty or of unknown "
+                "categories, unlike in the target that the model was fitted to, so its verdict does not cover these "
+                "rows. Mend those cells, or run transfer with these rows as the target."
+            )
         judged = self.schema.numeric & (target.spread > 0) & ~np.isnan(x).all(0)
         low, high = target.quantiles[[0, 4]]
         off = np.abs(batch.quantiles[2] - (low + high) / 2) > 1.5 * (high - low)

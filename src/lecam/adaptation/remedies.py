@@ -7,8 +7,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from lecam.adaptation.options import Options
-from lecam.baselines.blend import Blend, fit_blend
-from lecam.baselines.spectral import fit_spectral_blend
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample, effective_rows, folds
 from lecam.diagnosis.consequences import Judge
@@ -41,9 +39,10 @@ class Remedies:
         self.loss = options.loss_for(problem.outcome)
         check_learner(options.learner, problem.classes > 0)
         if (count := len(np.unique(problem.source.units))) < FOLDS:
-            what = "groups" if problem.group else "labelled rows"
-            raise InputError(f"The source needs at least {FOLDS} {what}, but has {count} sample{'s' * (count > 1)}.")
+            has = f"{count} group(s) of rows" if problem.source.groups is not None else f"{count} sample(s)"
+            raise InputError(f"The source has {has}, and cross-validation needs at least {FOLDS}.")
         self.fold = folds(problem.source, FOLDS, np.random.default_rng(self.seed), problem.strata)
+        self._simulated: dict[Chain, Remedy] = {}
         squared = self.loss.name == "squared_error"
         self.lesson = Lesson(problem.schema, problem.source.x, problem.y, problem.classes, self.fold, squared)
 
@@ -70,7 +69,15 @@ class Remedies:
 
     def simulated(self, kernel: Chain) -> Remedy:
         """The model trained on the source as the kernel shows it."""
-        return self._trained(replace(self.lesson, kernel=kernel))
+        if kernel not in self._simulated:
+            self._simulated[kernel] = self._trained(replace(self.lesson, kernel=kernel))
+        return self._simulated[kernel]
+
+    def simulated_model(self, kernel: Chain) -> Model:
+        """That model alone, without training held-out twins for it."""
+        if kernel in self._simulated:
+            return self._simulated[kernel].fitted.model
+        return fit(self.options.learner, replace(self.lesson, kernel=kernel), self.seed)
 
     def weighted(self, explanation: Explanation) -> Remedy:
         """The model trained with the explanation's row weights, the heaviest of them capped."""
@@ -103,27 +110,6 @@ class Remedies:
         """Whether a number is predicted from spectra, for which small offsets matter greatly."""
         return not self.problem.classes and are_spectra(self.problem)
 
-    def blend(self, simulated: Remedy | None = None) -> Blend:
-        """The blend of remedies for when no explanation can be trusted, with the simulator's model if there is one."""
-        problem, source_model = self.problem, self.source.fitted.model
-
-        def train(x: np.ndarray, y: np.ndarray) -> Model:
-            fold = np.resize(self.fold, len(x))  # where rows are repeated, their copies stay in one fold
-            return fit(self.options.learner, replace(self.lesson, x=x, y=y, fold=fold), self.seed)
-
-        rows = (problem.source.x, problem.y, problem.target.x)
-        if self.are_spectra:
-            return fit_spectral_blend(train, *rows, source_model=source_model, seed=self.seed)
-        return fit_blend(
-            train,
-            *rows,
-            n_classes=problem.classes,
-            numeric=problem.schema.numeric,
-            source_model=source_model,
-            extra=[simulated.fitted.model] if simulated else [],
-            seed=self.seed,
-        )
-
     def router(self, target_model: Model) -> Model:
         """The model for rows of unknown origin."""
         source_model, rng = self.source.fitted.model, np.random.default_rng(self.seed)
@@ -143,8 +129,7 @@ class Remedies:
     def _trained(self, lesson: Lesson) -> Remedy:
         shares = np.bincount(lesson.y, lesson.weights) if lesson.classes else None
         return Remedy(
-            cross_fit(self.options.learner, lesson, self.seed),
-            None if shares is None else shares / shares.sum(),
+            cross_fit(self.options.learner, lesson, self.seed), None if shares is None else shares / shares.sum()
         )
 
     def _chance_of_same_shares(self, judge: Judge, rows: np.ndarray, scores: np.ndarray) -> float:

@@ -44,9 +44,7 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
         np.stack([np.zeros((len(x), LEVELS)), *(_clean(problem.schema, x, j) for j in columns)])
     ).float()
     stack = Stack(
-        len(clean),
-        [shared.shape[1] + LEVELS, 32, base.shape[1]],
-        torch.Generator().manual_seed(remedies.seed),
+        len(clean), [shared.shape[1] + LEVELS, 32, base.shape[1]], torch.Generator().manual_seed(remedies.seed)
     )
 
     def outputs(chosen: np.ndarray) -> Tensor:

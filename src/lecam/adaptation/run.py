@@ -14,12 +14,12 @@ from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.strategy import Plan, choose, fall_back
 from lecam.data.problem import Problem
-from lecam.diagnosis.explanations import Explanations, explain
-from lecam.kernels import Chain
+from lecam.diagnosis.explanations import Explanations, explain, losses_besides_subgroup
+from lecam.errors import InputError
 from lecam.results.record import Record, Settings
-from lecam.simulators.fitting import Candidate, fit_candidate, parse_kernel
+from lecam.simulators.fitting import Candidate, fit_candidate, is_known, parse_kernel
 from lecam.simulators.simulator import Simulator
-from lecam.simulators.units import dead_columns, lost_cells
+from lecam.simulators.units import dead_columns
 
 Progress = Callable[[str], None]
 """Called with a few words as each stage starts."""
@@ -42,21 +42,18 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
     progress("Fitting the simulator")
     candidate = candidate_for(problem, options)
     progress("Testing explanations")
-    explanations = explain(problem, candidate, options.assume, options.tolerance, options.alpha, options.seed)
+    explanations = explanations_for(problem, options, candidate)
     progress("Training on the source")
     source_risk, constant_risk, source_by_class, variation = remedies.on_source()
     budget = (source_risk + constant_risk) / 2 if options.max_risk is None else float(options.max_risk)
     progress("Training for the target")
-    plan = _plan(
-        remedies,
-        explanations,
-        measured=problem.pairs is not None or isinstance(parse_kernel(options.kernel), Chain),
-    )
+    plan = _plan(remedies, explanations, _is_measured(problem, options))
     progress("Estimating the risk")
     assessment = assess(remedies, plan, budget)
 
     fitted = [e for e in plan.explanations.tried if e.kind not in ("population", "warp")]
     simulator = replace(candidate, shares=fitted[0].shares if fitted else None).simulator(problem)
+    dead = _dead(problem, candidate, plan.explanations)
     assert problem.outcome is not None
     learner = (plan.assessed or remedies.source).fitted.name
     gate = {name: getattr(options, name) for name in ("alpha", "tolerance", "gamma", "assume")}
@@ -66,12 +63,7 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
         strategy=plan.strategy,
         strategy_reason=plan.reason,
         settings=Settings(
-            remedies.loss.name,
-            budget,
-            options.max_risk is not None,
-            learner=learner,
-            seed=int(options.seed),
-            **gate,
+            remedies.loss.name, budget, options.max_risk is not None, learner=learner, seed=int(options.seed), **gate
         ),
         evidence=assessment.evidence,
         unadapted=assessment.unadapted,
@@ -84,7 +76,12 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
         rows={"source": len(problem.source), "target": len(problem.target), "labelled": 0},
         shift_assumptions=wording.assumptions(plan, assessment, options),
         fit_checks=wording.checks(plan, assessment, options),
-        fit_findings=[*problem.findings, *wording.findings(problem, candidate, plan), *candidate.findings],
+        fit_findings=[
+            *problem.findings,
+            *wording.findings(problem, candidate, plan, dead),
+            *candidate.findings,
+            *assessment.findings,
+        ],
         loss_variation=assessment.outlooks[0].variation if assessment.outlooks else variation,
     )
     predictor = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
@@ -92,17 +89,37 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
         predictor,
         models=predictor.models | {"target": plan.model, "mixed": remedies.router(plan.model)},
         shares=predictor.shares | {"target": plan.shares},
-        dead=dead_columns(candidate.kernel),
+        dead=dead,
     )
     return Adaptation(record, predictor, simulator, remedies, plan)
 
 
 def candidate_for(problem: Problem, options: Options) -> Candidate:
     """The kernel to put forward, given what the user has declared."""
+    if _is_measured(problem, options) and options.assume not in (None, "sensor"):
+        raise InputError(f"Pairs or a given kernel describe a changed sensor, which assuming {options.assume} denies.")
+    if problem.pairs and options.kernel != "auto":
+        raise InputError("The pairs decide the kernel, so give either pairs or a kernel.")
     if options.assume == "population":
-        return Candidate(lost_cells(problem.schema, problem.source.x, problem.target.x))
+        return Candidate(losses_besides_subgroup(problem)[0])
     kernel = "none" if options.assume == "class-shares" and options.kernel == "auto" else options.kernel
     return fit_candidate(problem, kernel, options.fit_kernel, options.seed)
+
+
+def explanations_for(problem: Problem, options: Options, candidate: Candidate) -> Explanations:
+    """Test the candidate and its rivals. A measured kernel rules out the story that the sensors are the same."""
+    assume = "sensor" if _is_measured(problem, options) else options.assume
+    return explain(problem, candidate, assume, options.tolerance, options.alpha, options.seed)
+
+
+def _is_measured(problem: Problem, options: Options) -> bool:
+    return problem.pairs is not None or is_known(parse_kernel(options.kernel), options.fit_kernel)
+
+
+def _dead(problem: Problem, candidate: Candidate, explanations: Explanations) -> list[str]:
+    """The columns to do without. One stuck at a value that the source has too is kept, unless a sensor is likeliest."""
+    is_sensor = [explanation.kind for explanation in explanations.surviving[:1]] == ["sensor"]
+    return dead_columns(candidate.kernel if is_sensor else losses_besides_subgroup(problem)[0])
 
 
 def _plan(remedies: Remedies, explanations: Explanations, measured: bool) -> Plan:
@@ -121,12 +138,7 @@ def _plan(remedies: Remedies, explanations: Explanations, measured: bool) -> Pla
 def _explanations(explanations: Explanations, assessment: Assessment) -> list[dict[str, Any]]:
     risks = {e.kind: asdict(o.risk) for e, o in zip(explanations.surviving, assessment.outlooks, strict=False)}
     return [
-        {
-            "kind": e.kind,
-            "status": e.status,
-            "mismatch": e.mismatch and asdict(e.mismatch),
-            "risk": risks.get(e.kind),
-        }
+        {"kind": e.kind, "status": e.status, "mismatch": e.mismatch and asdict(e.mismatch), "risk": risks.get(e.kind)}
         for e in explanations.tried
     ]
 

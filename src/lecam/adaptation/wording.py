@@ -86,7 +86,7 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
         ),
         check(
             "other_kernels",
-            flags.get("ambiguous_risk"),
+            flags.get("ambiguous_risk") or flags.get("flexible_kernel"),
             "The interval covers the other kernels that fit as well.",
             needs_explanation("The search for other kernels")
             or (None if fitted else "No kernel was fitted by likelihood, so no rivals were sought."),
@@ -102,10 +102,13 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
     ]
 
 
-def findings(problem: Problem, candidate: Candidate, plan: Plan) -> list[Finding]:
+def findings(problem: Problem, candidate: Candidate, plan: Plan, dead: list[str]) -> list[Finding]:
     """What the fit learned that the user should hear of."""
     found, first = [], plan.explanations.tried[0]
-    if dead := dead_columns(candidate.kernel):
+    if stuck := [name for name in dead_columns(candidate.kernel) if name not in dead]:
+        message = f"The target has one value in {listing(stuck)}: either it is a subgroup, or the sensor is stuck."
+        found.append(Finding("constant_column", message))
+    if dead:
         message = f"Columns that are absent, empty or constant in the target are not used there: {listing(dead)}."
         found.append(Finding("dead_column", message))
     if first.status == "fits" and first.shares is not None and problem.outcome and problem.outcome.classes:

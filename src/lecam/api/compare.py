@@ -11,6 +11,7 @@ from lecam.adaptation.options import Options
 from lecam.adaptation.run import Progress, adapt
 from lecam.api.inputs import read_problem, target_labels
 from lecam.data.problem import Roles
+from lecam.errors import InputError
 from lecam.risk.labelled import labelled_risk
 
 
@@ -33,9 +34,11 @@ def compare(
     the mean loss between a strategy's answers and lecam's, still shows how much the choice matters. The last row
     is what `transfer` would deploy, and `attrs` says which strategy that is. The arguments are those of `transfer`.
     """
-    settings = Options(**options)
+    settings = Options.of(options)
     progress("Reading the tables")
     problem, table = read_problem(source, target, Roles(label, task, id, ignore, feature, group))
+    if len(problem.target) < 10:
+        raise InputError(f"Comparing strategies takes at least 10 target rows, not {len(problem.target)}.")
     y = target_labels(problem, table)
     adaptation = adapt(problem, settings, progress)
     progress("Training the other strategies")

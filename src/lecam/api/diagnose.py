@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from lecam.adaptation.certification import Queue, certified, fingerprints
+from lecam.adaptation.certification import certified
 from lecam.adaptation.options import Options
-from lecam.adaptation.run import Adaptation, Progress, adapt, candidate_for
+from lecam.adaptation.queue import Queue
+from lecam.adaptation.run import Adaptation, Progress, adapt, candidate_for, explanations_for
 from lecam.adaptation.strategy import WELL_TESTED
 from lecam.api.inputs import read_problem, target_labels
 from lecam.data.problem import Problem, Roles
 from lecam.diagnosis.advice import advice, parts
 from lecam.diagnosis.columns import column_shifts
 from lecam.diagnosis.direction import direction
-from lecam.diagnosis.explanations import explain
+from lecam.report.words import changes
 from lecam.results.diagnosis import Diagnosis, Harm
 from lecam.results.record import Record
 from lecam.risk.intervals import Interval
@@ -41,7 +42,7 @@ def diagnose(
     Class shares and harm need the source's `label`; concept shift needs target labels too. The other arguments
     are those of `transfer`.
     """
-    settings = Options(**options)
+    settings = Options.of(options)
     progress("Reading the tables")
     problem, table = read_problem(source, target, Roles(label, task, id, ignore, feature, group))
     gate = (settings.tolerance, settings.alpha, settings.seed)
@@ -50,7 +51,7 @@ def diagnose(
         progress("Fitting the simulator")
         candidate = candidate_for(problem, settings)
         progress("Testing explanations")
-        explanations = explain(problem, candidate, settings.assume, *gate)
+        explanations = explanations_for(problem, settings, candidate)
         simulator, findings = candidate.simulator(problem), [*problem.findings, *candidate.findings]
     else:
         adaptation = adapt(problem, settings, progress)
@@ -66,22 +67,20 @@ def diagnose(
     p_values = np.array([shift.p_value for shift in shifts])
     kinds = list(dict.fromkeys(part for explanation in surviving for part in parts(explanation)))
     visible = any(e.kind == "none" and e.mismatch and e.mismatch.lower > 0 for e in surviving)
+    visible |= any(finding.code == "stray_values" for finding in findings)
     shift = bool(kinds != ["none"] or visible or concept_shift or p_values.min() * len(shifts) < settings.alpha / 4)
     if shift:
         kinds = [kind for kind in kinds if kind != "none"] + ["concept"] * bool(concept_shift) or ["unknown"]
     changed = shift & (stats.false_discovery_control(p_values) < settings.alpha)
+    if any(e.kind == "sensor" for e in surviving):  # slight noise shows in how columns move together, not in one
+        changed |= np.isin([column.name for column in shifts], list(changes(simulator.describe())))
     enough_rows = min(len(problem.source), len(problem.target)) >= WELL_TESTED
     return Diagnosis(
         shift=shift,
         kinds=kinds,
         columns=[asdict(column) | {"shifted": bool(flag)} for column, flag in zip(shifts, changed, strict=True)],
         explanations=[
-            {
-                "kind": e.kind,
-                "parts": parts(e),
-                "status": e.status,
-                "mismatch": e.mismatch and asdict(e.mismatch),
-            }
+            {"kind": e.kind, "parts": parts(e), "status": e.status, "mismatch": e.mismatch and asdict(e.mismatch)}
             for e in explanations.tried
         ],
         simulator=simulator.describe(),
@@ -96,16 +95,8 @@ def diagnose(
 def _with_target_labels(problem: Problem, adaptation: Adaptation, y: np.ndarray | None, random_sample: bool) -> Record:
     if y is None:
         return adaptation.record
-    prints, known = fingerprints(adaptation.predictor, problem.target.x[:0]), ~np.isnan(y)
-    is_random = random_sample or bool(known.all())
-    return certified(
-        adaptation.record,
-        adaptation.predictor,
-        Queue(prints, prints),
-        problem.target[known],
-        y[known],
-        is_random,
-    )
+    queue, known = Queue.of(problem, adaptation.predictor, 0)[0], ~np.isnan(y)
+    return certified(adaptation.record, adaptation.predictor, queue, problem.target[known], y[known], random_sample)
 
 
 def _harm(record: Record) -> Harm:

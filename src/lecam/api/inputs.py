@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lecam.data.files import Table
+from lecam.data.findings import Finding, listing
 from lecam.data.names import find, require, text
 from lecam.data.problem import Problem, Roles, group_codes, pose
 from lecam.data.sampling import Sample
@@ -18,7 +19,13 @@ def read_problem(
 ) -> tuple[Problem, Table]:
     """The encoded problem, and the target's table as it came."""
     source_table, table = roles.read(source), roles.read(target)
-    problem = pose(source_table, table, roles)
+    absent = [name for name in source_table.frame if find(name, list(table.frame)) is None]
+    if roles.label is not None or not 0 < len(absent) < source_table.frame.shape[1]:
+        problem = pose(source_table, table, roles)
+    else:  # most likely the label, which is no fault of a sensor
+        problem = pose(source_table, table, replace(roles, ignore=[*roles.ignore, *absent]))
+        message = f"Columns that only the source has are left out: {listing(absent)}. Name the label with --label."
+        problem.findings.append(Finding("source_only_column", message))
     if pairs is not None:
         problem = replace(problem, pairs=_pairs(problem, roles, pairs))
     if train_labels is not None:
@@ -39,18 +46,20 @@ def _empty_in_target(problem: Problem) -> list[str]:
 
 
 def _pairs(problem: Problem, roles: Roles, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Line up two tables of the same specimens: by their --id columns if both have them, and else by position."""
+    """Line up two tables of the same specimens: by the identifiers that both have, and else by position."""
     if not isinstance(pairs, tuple | list) or len(pairs) != 2:
         raise InputError("pairs must be two tables: the specimens on the source instrument, and on the target's.")
     first, second = (roles.read(table) for table in pairs)
     x = problem.schema.encode(first.frame, "the source's pairs")
     z = problem.schema.encode(second.frame, "the target's pairs", optional=_empty_in_target(problem))
-    names = [[find(name, list(table.frame)) for name in roles.id] for table in (first, second)]
-    if roles.id and all(names[0] + names[1]):
-        keys = [pd.MultiIndex.from_frame(t.frame[own].map(text)) for t, own in zip((first, second), names, strict=True)]
-        if not all(key.is_unique for key in keys) or set(keys[0]) != set(keys[1]):
-            raise InputError(f"The two tables of pairs must list the same {roles.id[0]!r} values, each once.")
-        return x, z[keys[1].get_indexer(keys[0])]
+    for name in problem.identifiers:
+        own = [find(name, list(table.frame)) for table in (first, second)]
+        if all(own):
+            ours, theirs = (pd.Index(table.frame[n].map(text)) for table, n in zip((first, second), own, strict=True))
+            if ours.is_unique and theirs.is_unique and set(ours) == set(theirs):
+                return x, z[theirs.get_indexer(ours)]
+            if name in roles.id and not ours.equals(theirs):
+                raise InputError(f"The two tables of pairs must list the same {name!r} values, each once.")
     if len(x) != len(z):
         raise InputError(
             f"The pairs must be the same specimens in the same order, but there are {len(x)} and {len(z)} rows."

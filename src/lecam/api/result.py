@@ -132,7 +132,7 @@ class Result:
         groups = group_codes(table.frame, self._contents.group)
         if self._contents.group and groups is None:
             raise InputError(f"The rows are grouped by {self._contents.group!r}, which {table.name} lacks.")
-        rows, known = Sample(predictor.encode(table.frame, table.name), groups), ~np.isnan(y)
+        rows, known = Sample.of(predictor.encode(table.frame, table.name), groups), ~np.isnan(y)
         self.record = certified(self.record, predictor, self._contents.queue, rows[known], y[known], random_sample)
         return self
 
@@ -179,7 +179,7 @@ class Result:
             rows = pd.DataFrame(rows, columns=schema.names).infer_objects()
         table = self.read(rows)
         x = self._predictor.encode(table.frame, table.name, domain)
-        self._predictor.check_scale(x, domain)
+        self._predictor.check_rows(x, domain)
         return self._predictor.scores(x, domain)
 
 

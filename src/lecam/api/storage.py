@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lecam.adaptation.certification import Queue
 from lecam.adaptation.predictor import Predictor
+from lecam.adaptation.queue import Queue
 from lecam.data.files import Table
 from lecam.data.names import find
 from lecam.data.trust import Trusted
@@ -46,7 +46,7 @@ class Contents:
 # The class names and their fields are part of the saved format.
 _HOMES = {
     "api.storage": ["Contents"],
-    "adaptation.certification": ["Queue"],
+    "adaptation.queue": ["Queue"],
     "adaptation.predictor": ["Predictor", "Extent"],
     "baselines.blend": ["Blend", "Member"],
     "baselines.moments": ["Scale"],
@@ -65,6 +65,12 @@ KINDS = {name: f"lecam.{home}" for home, names in _HOMES.items() for name in nam
 # Data containers inside scikit-learn's own estimators, which skops does not accept by itself.
 SKLEARN_PARTS = {
     "numpy.dtype",
+    "numpy.ma.MaskedArray",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._dist_metrics.ManhattanDistance64",

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lecam.adaptation.certification import Queue, fingerprints, unused, with_labels_needed
+from lecam.adaptation.certification import with_labels_needed
 from lecam.adaptation.options import Options
+from lecam.adaptation.queue import Queue
 from lecam.adaptation.repairs import repair_gains
 from lecam.adaptation.run import Adaptation, Progress, adapt
 from lecam.api.inputs import read_problem, target_labels
@@ -67,9 +68,9 @@ def transfer(
 
     With `output`, the result is saved there; `overwrite` allows replacing an earlier one.
     """
-    if label is None:
-        raise InputError("Name the source's label column with label=.")
-    settings = Options(**options)
+    if not isinstance(label, str | int):
+        raise InputError(f"label must be the name of the source's label column, not a {type(label).__name__}.")
+    settings = Options.of(options)
     inputs = folder.paths_among(
         [
             source,
@@ -116,15 +117,13 @@ def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptati
         repairs = repair_gains(adaptation.remedies, plan.assessed, first)
     record = with_labels_needed(replace(adaptation.record, repairs=repairs), predictor)
 
-    prints = fingerprints(predictor, problem.target.x)
-    taught = fingerprints(predictor, problem.taught[0].x) if problem.taught else prints[:0]
-    order = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(unused(prints, taught)))
+    queue, order = Queue.of(problem, predictor, seed)
     plotted = [shift.name for shift in column_shifts(problem, seed)[:MOST_PLOTTED]]
     contents = Contents(
         predictor,
         freeze(kernel),
         sorted(own_classes(kernel)),
-        Queue(prints[order], taught),
+        queue,
         profiles(problem, first, plotted, seed),
         problem.identifiers,
         [*roles.ignore, *problem.identifiers],

@@ -8,17 +8,7 @@ import click
 from lecam import __version__
 from lecam.errors import InputError
 
-COMMANDS = (
-    "demo",
-    "transfer",
-    "predict",
-    "simulate",
-    "certify",
-    "diagnose",
-    "compare",
-    "deficiency",
-    "reproduce",
-)
+COMMANDS = ("demo", "transfer", "predict", "simulate", "certify", "diagnose", "compare", "deficiency", "reproduce")
 
 
 class BadInput(click.ClickException):

@@ -14,12 +14,7 @@ from lecam.cli.tables import finish, random_sample_option, require_deploy_option
 @random_sample_option
 @require_deploy_option
 def command(
-    result: Path,
-    labelled: Path,
-    random_sample: bool,
-    trust: tuple[str, ...],
-    as_json: bool,
-    require_deploy: bool,
+    result: Path, labelled: Path, random_sample: bool, trust: tuple[str, ...], as_json: bool, require_deploy: bool
 ) -> None:
     """Update a result's verdict with labelled target rows.
 

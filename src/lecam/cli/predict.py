@@ -1,5 +1,6 @@
 """`lecam predict`: apply a result to new rows."""
 
+import json
 from pathlib import Path
 
 import click
@@ -45,12 +46,13 @@ def command(
     answer |= {"domain": domain, "rows": len(table)}
     if output:
         write_table(table, output)
-        emit(
-            as_json,
-            answer | {"output": str(output)},
-            lambda: f"Wrote {len(table):,} predictions to {output}.",
-        )
+        emit(as_json, answer | {"output": str(output)}, lambda: f"Wrote {len(table):,} predictions to {output}.")
     elif as_json:
-        emit(True, answer | {"predictions": loaded.predict(data, domain).tolist()}, str)
+        emit(
+            True,
+            answer
+            | {"predictions": json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))},
+            str,
+        )
     else:
         click.echo(csv_text(table), nl=False)

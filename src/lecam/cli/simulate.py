@@ -25,10 +25,5 @@ def command(result: Path, data: Path, output: Path, seed: int, trust: tuple[str,
     write_table(table, output)
     if not (fits := loaded.record.simulator_fits):
         click.echo("This simulator does not explain the target, so these rows are not like the target's.", err=True)
-    answer = {
-        "rows": len(table),
-        "output": str(output),
-        "fits_target": fits,
-        "simulator": loaded.record.simulator,
-    }
+    answer = {"rows": len(table), "output": str(output), "fits_target": fits, "simulator": loaded.record.simulator}
     emit(as_json, answer, lambda: f"Wrote {len(table):,} simulated rows to {output}.")

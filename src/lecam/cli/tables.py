@@ -33,10 +33,7 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
         click.option("--feature", **column, help="A column to use although it looks like an identifier."),
         click.option("--group", metavar="COLUMN", help="Rows that share this, such as a patient, stay together."),
         click.option(
-            "--kernel",
-            default="auto",
-            show_default=True,
-            help="auto, parts such as gain+noise, or a .json file.",
+            "--kernel", default="auto", show_default=True, help="auto, parts such as gain+noise, or a .json file."
         ),
         click.option("--learner", default="auto", show_default=True, help="auto, network, boosting or linear."),
         click.option(
@@ -46,9 +43,7 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
         ),
         click.option("--loss", help="error_rate, balanced_error or a table of costs; absolute_error or squared_error."),
         click.option(
-            "--max-risk",
-            type=float,
-            help="The budget for the loss. [default: halfway to a constant answer's]",
+            "--max-risk", type=float, help="The budget for the loss. [default: halfway to a constant answer's]"
         ),
         click.option("--alpha", default=0.05, show_default=True, help="The chance that an interval may miss."),
         click.option("--tolerance", default=0.15, show_default=True, help="The mismatch that refutes a simulator."),
@@ -89,12 +84,7 @@ def progress_bar(stages: int) -> Iterator[Callable[[str], None]]:
         yield lambda stage: click.echo(f"{stage}...", err=True)
         return
     with Progress(
-        SpinnerColumn(),
-        "{task.description:<30}",
-        BarColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
+        SpinnerColumn(), "{task.description:<30}", BarColumn(), TimeElapsedColumn(), console=console, transient=True
     ) as bar:
         task = bar.add_task("Starting", total=stages + 1)
         yield lambda stage: bar.update(task, description=stage, advance=1)

@@ -22,11 +22,7 @@ from lecam.cli.tables import (
 @click.option("-o", "--output", metavar="DIR", type=Path, help="The result folder. [default: a new lecam-result]")
 @overwrite_option
 @click.option(
-    "--pairs",
-    nargs=2,
-    type=Path,
-    metavar="A B",
-    help="The same specimens on the source and target instruments.",
+    "--pairs", nargs=2, type=Path, metavar="A B", help="The same specimens on the source and target instruments."
 )
 @click.option("--train-labels", type=Path, metavar="FILE", help="Labelled target rows to train on.")
 @random_sample_option

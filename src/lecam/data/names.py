@@ -19,8 +19,8 @@ def text(value: object) -> str:
 
 
 def loose(name: str) -> str:
-    """A name without its letter case and spacing."""
-    return re.sub(r"[\s_]+", "", name).casefold()
+    """A name without its letter case and spacing, apart from that between digits."""
+    return re.sub(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])", "", name).casefold()
 
 
 def locate(wanted: Iterable[str], known: Sequence[str]) -> list[int]:

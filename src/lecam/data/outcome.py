@@ -29,9 +29,12 @@ class Outcome:
         name = str(cells.name)
         if task not in (None, *TASKS):
             raise InputError(f"The task must be classification or regression, not {task!r}.")
+        is_number = task == "regression" or (task is None and not _looks_like_classes(cells))
+        if not is_number and pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
+            _check_spellings(cells, verbatim)
         if cells.nunique() < 2:
             raise InputError(f"The label {name!r} is the same in every source row, so there is nothing to learn.")
-        if task == "regression" or (task is None and not _looks_like_classes(cells)):
+        if is_number:
             return cls(name)
         if cells.nunique() > MOST_CLASSES:
             raise InputError(
@@ -83,6 +86,18 @@ def _looks_like_classes(cells: pd.Series) -> bool:
         return False
     numbered = values.min() in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() >= counts.max() / 10
     return len(cells) >= 3 * len(values) and (len(values) <= 20 or (numbered and len(values) <= MOST_CLASSES))
+
+
+def _check_spellings(cells: pd.Series, verbatim: pd.Series) -> None:
+    """Refuse codes such as 1.1 and 1.10, which are one number but may be two classes. 1, +1 and 1.0 are one."""
+    first = ~verbatim.duplicated()
+    spelt = verbatim[first].astype(str).str.strip().str.replace(r"^\+|[.,]0$", "", regex=True)
+    for _, variants in spelt.groupby(cells[first]):
+        if variants.nunique() > 1:
+            raise InputError(
+                f"The labels {listing(variants.unique())} are the same number. If they are one class, spell them "
+                "alike; if not, put a letter before every label."
+            )
 
 
 def _plain(values: list[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,8 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
     ]
     identifiers = [*named[: len(roles.id)], *([group] if group else [])]
     forced = [require(name, header, "the source") for name in roles.feature]
+    if dates := list(source.frame[forced].select_dtypes(["datetime", "datetimetz", "timedelta"])):
+        raise InputError(f"Column {dates[0]!r} holds dates or times; to use it, turn it into a number first.")
     if label is not None and label in (*named, group, *forced):
         raise InputError(f"Column {label!r} is the label, so it cannot have another role too.")
 
@@ -103,25 +106,24 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
     schema = _schema(frame, features, findings)
     others = [name for name in (*header, *named) if name not in schema.names]
     identifiers += _check_unmatched(schema, target, others, findings)
-    x, z = (
-        schema.encode(frame, "the source"),
-        schema.encode(target.frame, "the target", optional=schema.names),
-    )
+    x, z = (schema.encode(frame, "the source"), schema.encode(target.frame, "the target", optional=schema.names))
     findings += _unusable_cells(schema, frame, x, "source") + _unusable_cells(schema, target.frame, z, "target")
     target_groups = group_codes(target.frame, group)
     if group and target_groups is None:
         raise InputError(f"The target has no column {group!r}, so its rows cannot be grouped.")
-    source_rows = Sample(x, group_codes(frame, group))
+    source_rows = Sample.of(x, group_codes(frame, group))
     identifiers = list(dict.fromkeys(identifiers))
-    return Problem(schema, outcome, source_rows, y, Sample(z, target_groups), identifiers, group, findings)
+    return Problem(schema, outcome, source_rows, y, Sample.of(z, target_groups), identifiers, group, findings)
 
 
 def group_codes(frame: pd.DataFrame, group: str | None) -> np.ndarray | None:
     """Number the groups, if the frame has that column. A row with none is a group of its own."""
     if group is None or (name := find(group, list(frame))) is None:
         return None
-    codes = pd.factorize(frame[name])[0]
-    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+    index, names = pd.factorize(frame[name])
+    # A group's number depends on its name alone, so it is the same in every table.
+    digests = b"".join(blake2b(text(value).encode(), digest_size=8).digest() for value in names)
+    return np.where(index < 0, np.arange(len(index)), np.frombuffer(digests + bytes(8), dtype="<i8")[index])
 
 
 def _labels(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,16 @@ class Sample:
 
     x: np.ndarray
     groups: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, x: np.ndarray, groups: np.ndarray | None = None) -> "Sample":
+        """Rows in their groups. Without any, many exact copies of fine-grained rows (oversampling) are grouped."""
+        if groups is None:
+            copies = pd.util.hash_pandas_object(pd.DataFrame(x), index=False)
+            distinct = pd.DataFrame(x[~copies.duplicated()])
+            if 1 < len(distinct) < 0.75 * len(x) and (distinct.nunique() > 0.8 * len(distinct)).sum() >= 2:
+                groups = pd.factorize(copies)[0]
+        return cls(x, groups)
 
     def __len__(self) -> int:
         return len(self.x)

@@ -40,22 +40,10 @@ class Judge:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        fold: np.ndarray,
-        fitted: Fitted,
-        shares: np.ndarray | None,
-        loss: Loss,
-        seed: int,
+        self, problem: Problem, fold: np.ndarray, fitted: Fitted, shares: np.ndarray | None, loss: Loss, seed: int
     ) -> None:
-        self.problem, self.fold, self.fitted, self.shares, self.loss, self.seed = (
-            problem,
-            fold,
-            fitted,
-            shares,
-            loss,
-            seed,
-        )
+        self.problem, self.fold, self.seed = problem, fold, seed
+        self.fitted, self.shares, self.loss = fitted, shares, loss
         rng = np.random.default_rng(seed)
         self.rows = subsample(len(problem.source), 4 * SIMULATED_ROWS, rng, problem.strata)
         self.inclusion = (np.bincount(problem.strata) / np.bincount(problem.strata[self.rows]))[problem.strata]
@@ -67,6 +55,23 @@ class Judge:
         """Source row numbers, several times over if there are few, and the held-out scores of their draws."""
         rows = np.tile(self.rows, np.clip(SIMULATED_ROWS // len(self.rows), 1, 8) if len(kernel) else 1)
         return rows, self.fitted.held_out(draw(kernel, self.problem.source.x[rows], self.seed), self.fold[rows])
+
+    def strays(self, kernel: Chain) -> np.ndarray:
+        """Which target cells lie beyond every simulated one by more than half of their whole range."""
+        simulated = draw(kernel, self.problem.source.x[self.rows], self.seed)
+        low, high = np.fmin.reduce(simulated), np.fmax.reduce(simulated)
+        return (np.abs(self.target.x - (low + high) / 2) > high - low) & self.problem.schema.numeric & (high > low)
+
+    def with_strays(self, risk: Interval, kernel: Chain) -> Interval:
+        """Count the answers for rows with a stray cell, which no simulation speaks for, as unrelated to the truth."""
+        answers = self.loss.decide(self.on_target[self.strays(kernel).any(1)], self.shares)
+        if not (share := len(answers) / len(self.target)):
+            return risk
+        truths = self.problem.y[self.rows[:200]]
+        blind = float(self.loss.values(np.repeat(answers, len(truths)), np.tile(truths, len(answers))).mean())
+        # How many strays there are, and how far out, is itself uncertain.
+        upper = risk.upper + share * (1 + 2 / np.sqrt(len(answers))) * max(blind - risk.upper, 0)
+        return Interval(risk.estimate + share * max(blind - risk.estimate, 0), risk.lower * (1 - share), float(upper))
 
     def outlook(self, kernel: Chain, weights: np.ndarray, alpha: float, unexplained: float = 0.0) -> Outlook:
         """The risk if the target is the source, with these weights, seen through this kernel.

@@ -7,7 +7,7 @@ import numpy as np
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample, subsample
 from lecam.diagnosis.critics import Mismatch, Side, duel, mismatch, out_of_reach
-from lecam.kernels import Chain, Warp, draw
+from lecam.kernels import Chain, Confusion, Dead, Missing, Warp, draw
 from lecam.learners.features import Features
 from lecam.risk.intervals import margin
 from lecam.shift import density_ratio
@@ -86,6 +86,8 @@ def explain(
     if population is None:
         return Explanations([simulated])
     explanations = court.ranked(simulated, court.tested(population))
+    if explanations.tied and (cause := _usual_cause(problem, simulated, explanations.tried[1])):
+        explanations = Explanations(sorted(explanations.tried, key=lambda e: e.kind != cause))
     if [e.kind for e in explanations.surviving] != ["population"] or (warp := _by_warp(problem, population)) is None:
         return explanations
 
@@ -134,10 +136,24 @@ class _Court:
         return Explanations([first, replace(second, status="outdone" if outdone else "fits")], tied)
 
 
+def _usual_cause(problem: Problem, simulated: Explanation, population: Explanation) -> str | None:
+    """Break a tie that only concerns stuck columns or categories, where a model halfway would suit neither story.
+
+    Another mix of categories or of a yes/no column is usually another population; a stuck number, a dead sensor.
+    """
+    steps = [step for step in simulated.kernel if not isinstance(step, Missing)]
+    if not steps or not all(isinstance(step, Confusion | Dead) for step in steps):
+        return None
+    stuck = set(dead_columns(simulated.kernel)) - set(dead_columns(population.kernel))
+    numbers = [j for j, name in enumerate(problem.schema.names) if name in stuck and problem.schema.numeric[j]]
+    is_graded = any(len(np.unique(problem.source.x[:, j])) > 3 for j in numbers)  # 0, 1 and NaN make three
+    return "sensor" if is_graded else "population"
+
+
 def _by_warp(problem: Problem, population: Explanation) -> Explanation | None:
     """The sensor that bends each column's readings so as to give it the target's quantiles."""
     columns = np.flatnonzero(problem.schema.numeric & ~np.isnan(problem.target.x).all(0))
-    if not len(columns):
+    if not len(columns) or not losses_besides_subgroup(problem)[1].all():
         return None
     names = [problem.schema.names[j] for j in columns]
     true, read = (
@@ -148,19 +164,36 @@ def _by_warp(problem: Problem, population: Explanation) -> Explanation | None:
     return Explanation("warp", kernel, np.ones(len(problem.source)))
 
 
+def losses_besides_subgroup(problem: Problem) -> tuple[Chain, np.ndarray]:
+    """The target's lost cells and dead columns, and which source rows are of its subgroup.
+
+    A target column with one value, which enough source rows have too, may be one site or sex and not a stuck sensor.
+    """
+    schema, source, target = problem.schema, problem.source.x, problem.target.x
+    members = np.ones(len(source), dtype=bool)
+    defining: list[str] = []
+    for name in dead_columns(lost_cells(schema, source, target)):
+        j = schema.names.index(name)
+        if (alike := members & (source[:, j] == np.fmax.reduce(target[:, j]))).sum() >= FEWEST_ROWS:
+            members, defining = alike, [*defining, name]
+    return lost_cells(schema, source, target, defining), members
+
+
 def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | None:
     """The source reweighted towards the target; None where, unless `insist`, weights would change nothing."""
     if min(len(problem.source), len(problem.target)) < FEWEST_ROWS:
         return None
-    lost = lost_cells(problem.schema, problem.source.x, problem.target.x)
-    source = draw(lost, problem.source.x, seed)
+    lost, members = losses_besides_subgroup(problem)
+    source, units = draw(lost, problem.source.x[members], seed), problem.source.units[members]
     target = problem.target.x[subsample(len(problem.target), 20_000, np.random.default_rng(seed))]
     features = Features.fit(problem.schema, source, without=dead_columns(lost))
     ratio = density_ratio(features(source), features(target), seed=seed)
-    n, m = (len(np.unique(side.units)) for side in (problem.source, problem.target))
-    if not insist and ratio.total_variation < margin(n, m, 0.002):
+    is_tilted = ratio.total_variation > margin(len(np.unique(units)), len(np.unique(problem.target.units)), 0.002)
+    if not (insist or is_tilted or not members.all()):
         return None
+    weights = np.full(len(members), 1e-9)
+    weights[members] = ratio.weights.clip(1e-9) if is_tilted or members.all() else 1
     some = subsample(len(source), 2000, np.random.default_rng(seed))
-    unreached = out_of_reach(features(source[some]), problem.source.units[some], features(target[:2000]))
-    status = "no-overlap" if ratio.refusal or unreached > MAX_UNREACHED else "fits"
-    return Explanation("population", lost, ratio.weights.clip(1e-9), status=status, unreached=unreached)
+    unreached = out_of_reach(features(source[some]), units[some], features(target[:2000]))
+    status = "no-overlap" if (is_tilted and ratio.refusal) or unreached > MAX_UNREACHED else "fits"
+    return Explanation("population", lost, weights, status=status, unreached=unreached)

@@ -162,6 +162,8 @@ def draw(kernel: nn.Module, x: np.ndarray, seed: int | np.random.Generator = 0) 
     generator = torch.Generator().manual_seed(int(np.random.default_rng(seed).integers(2**62)))
     with torch.no_grad():
         rows = kernel(torch.tensor(x, dtype=torch.float64), generator)
+    if not isinstance(rows, Tensor):
+        raise InputError(f"A kernel must return a tensor, not a {type(rows).__name__}.")
     if rows.shape != x.shape:
         raise InputError(f"A kernel must keep the rows' shape, but {x.shape} became {tuple(rows.shape)}.")
     return rows.double().numpy()

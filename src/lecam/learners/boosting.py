@@ -49,11 +49,7 @@ def fit_forest(lesson: Lesson, fold: int, rng: np.random.Generator, rounds: int 
         held = held[np.isin(lesson.y[held], lesson.y[rows])]
     settings: dict[str, Any] = {"max_iter": rounds or 30}
     if rounds is None and len(held):
-        settings = {
-            "max_iter": 150,
-            "X_val": lesson.features(lesson.draw(held, rng)),
-            "y_val": lesson.y[held],
-        }
+        settings = {"max_iter": 150, "X_val": lesson.features(lesson.draw(held, rng)), "y_val": lesson.y[held]}
     x, y = lesson.features(lesson.draw(rows, rng)), lesson.y[rows]
     weights = None if lesson.weights is None else lesson.weights[rows] / lesson.weights.mean()
     return as_forest(boost(x, y, lesson.classes > 0, weights, **settings), lesson.features, lesson.classes)

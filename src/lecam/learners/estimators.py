@@ -68,7 +68,10 @@ def fit_estimator(estimator: Any, lesson: Lesson, rows: np.ndarray, rng: np.rand
             drawn = rng.choice(drawn, len(drawn), p=weights / len(drawn))
     dead = np.isin(lesson.schema.names, dead_columns(lesson.kernel or Chain()))
     features = None if _takes_frames(estimator, lesson) else lesson.features
-    model = Wrapped(estimator, lesson.schema, lesson.classes, features, dead)
+    fill = np.where(dead, 0.0, np.nanquantile(lesson.x, 0.5, axis=0, method="lower"))
+    if _handles_missing(estimator):
+        fill[~dead] = np.nan
+    model = Wrapped(estimator, lesson.schema, lesson.classes, features, dead, fill)
     try:
         estimator.fit(model.inputs(lesson.draw(drawn, rng)), lesson.y[drawn], **options)
     except (ValueError, TypeError) as error:
@@ -76,13 +79,15 @@ def fit_estimator(estimator: Any, lesson: Lesson, rows: np.ndarray, rng: np.rand
     return model
 
 
+def _handles_missing(estimator: Any) -> bool:
+    """Whether the estimator has an imputer in it, or says that it takes missing cells."""
+    has_imputer = any(type(part).__name__.endswith("Imputer") for part in estimator.get_params().values())
+    return has_imputer or (not isinstance(estimator, Pipeline) and get_tags(estimator).input_tags.allow_nan)
+
+
 def _takes_frames(estimator: Any, lesson: Lesson) -> bool:
     """Whether the estimator does its own preparation, of categories or, where there are none, of missing cells."""
     kinds = [type(part).__name__ for part in estimator.get_params().values()]
     if any(kind.endswith(_READS_TABLES) for kind in kinds):
         return True
-    first = estimator[0] if isinstance(estimator, Pipeline) else estimator
-    takes_nan = type(first).__name__.endswith("Imputer") or (
-        first is estimator and get_tags(first).input_tags.allow_nan
-    )
-    return bool(takes_nan and lesson.schema.numeric.all())
+    return bool(_handles_missing(estimator) and lesson.schema.numeric.all())

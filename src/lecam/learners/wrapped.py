@@ -14,7 +14,7 @@ class Wrapped:
     """A fitted estimator and the form in which it takes rows, always in the data's own units.
 
     With no `features` it gets a frame as it came; with them, numbers filled in and categories as indicators.
-    Columns marked `dead` hold what they held in training.
+    In a frame, `dead` columns hold `fill`, and so do missing cells unless the estimator handles them.
     """
 
     estimator: Any
@@ -22,12 +22,13 @@ class Wrapped:
     classes: int
     features: Features | None
     dead: np.ndarray
+    fill: np.ndarray
 
     def inputs(self, x: np.ndarray) -> Any:
         """Rows as the estimator takes them."""
         if self.features is not None:
             return self.features(x, standardise=False)
-        return self.schema.decode(np.where(self.dead, 0.0, x))
+        return self.schema.decode(np.where(self.dead | np.isnan(x), self.fill, x))
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         if not self.classes:

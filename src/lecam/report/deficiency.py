@@ -58,10 +58,7 @@ def _direction(way: Substitution, comparison: InstrumentComparison) -> str:
         lines.append(f"  The solver's bracket is {found.observed.lower:.4f} to {found.observed.upper:.4f}.")
     if decision := way.worst_decision():
         risks = " and ".join(f"{risk:.4f} with {name}" for name, risk in decision["risk"].items())
-        lines += [
-            f"  On the worst decision, the best risk is {risks}.",
-            textwrap.indent(_losses(decision, way), "  "),
-        ]
+        lines += [f"  On the worst decision, the best risk is {risks}.", textwrap.indent(_losses(decision, way), "  ")]
     return "\n".join(lines)
 
 

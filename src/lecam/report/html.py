@@ -44,14 +44,7 @@ def _bars(record: Record) -> dict[str, Any]:
     """The before-and-after chart, with positions in percent of its width."""
     loss, budget = record.settings.loss, record.settings.budget
     rows: list[tuple[str, str, Any, Any, Any, str]] = [
-        (
-            "Source model, on the source",
-            "source",
-            record.source_risk,
-            None,
-            None,
-            words.score(record.source_risk, loss),
-        )
+        ("Source model, on the source", "source", record.source_risk, None, None, words.score(record.source_risk, loss))
     ]
     for name, style, risk in (
         ("Before: source model, on the target", "before", record.unadapted_risk),
@@ -95,10 +88,4 @@ def _chart(profile: Profile) -> dict[str, Any]:
     else:
         ticks = [words.short(level, 24) for level in profile.levels or ()]
     missing = " / ".join(f"{share:.0%}" for share in profile.missing) if max(profile.missing) >= 0.005 else None
-    return {
-        "name": profile.name,
-        "paths": paths,
-        "ticks": ticks,
-        "is_number": bool(profile.edges),
-        "missing": missing,
-    }
+    return {"name": profile.name, "paths": paths, "ticks": ticks, "is_number": bool(profile.edges), "missing": missing}

@@ -130,11 +130,7 @@ def comparison_summary(comparison: pd.DataFrame) -> str:
         "it is."
     )
     return "\n".join(
-        [
-            *lines,
-            "",
-            note if labelled else "The target has no labels, and nothing else can rank the strategies.",
-        ]
+        [*lines, "", note if labelled else "The target has no labels, and nothing else can rank the strategies."]
     )
 
 

@@ -88,6 +88,8 @@ def labels_needed(record: Record) -> str | None:
     how = "Label rows from the top of to_label.csv and run lecam certify"
     if likely := needed.get("at_the_estimate"):
         return f"{how}: about {likely:,} in all should confirm a deploy without any assumption."
+    if risk.estimate is not None and risk.estimate > risk.budget:
+        return f"{how} to settle it, though the estimate is over the budget."
     if risk.estimate is not None or not needed.get("at_half_the_budget"):
         return f"{how}. The risk is so near the budget that it may take thousands to tell."
     return (

@@ -43,6 +43,8 @@ def decide(evidence: Evidence, budget: float, tolerance: float) -> Decision:
     """Labels first; then refutation; then a deploy that is conditional on the named assumption."""
     labelled, risk = evidence.labelled, evidence.label_free
     if labelled and labelled.upper <= budget:
+        if (evidence.observed or 0) > budget:
+            return Decision("inconclusive", "A random sample passed, but the loss on later labels is over the budget.")
         return Decision("deploy", "Labelled target rows show that the risk is within the budget.", True)
     if labelled and labelled.lower > budget:
         return Decision("refuse", "Labelled target rows show that the risk is over the budget.", True)

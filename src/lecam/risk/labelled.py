@@ -31,12 +31,7 @@ def labelled_risk(loss: Loss, losses: np.ndarray, y: np.ndarray, units: np.ndarr
         return _bounded(loss, float(losses.mean()), effective_rows(losses, units=units), alpha)
     count = len(loss.costs) + int((y < 0).any())
     parts = [
-        _bounded(
-            loss,
-            float(losses[y == c].mean()),
-            effective_rows(losses[y == c], units=units[y == c]),
-            alpha / count,
-        )
+        _bounded(loss, float(losses[y == c].mean()), effective_rows(losses[y == c], units=units[y == c]), alpha / count)
         for c in np.unique(y)
     ]
     unseen = count - len(parts)  # a class with no labelled row may be all right or all wrong
@@ -79,9 +74,7 @@ def _bounded(loss: Loss, mean: float, rows: float, alpha: float) -> Interval:
     bound = loss.bound or 1.0
     share = mean / bound
 
-    def excess(
-        p: float,
-    ) -> float:  # Hoeffding's bound in its relative-entropy form holds for any bounded loss
+    def excess(p: float) -> float:  # Hoeffding's bound in its relative-entropy form holds for any bounded loss
         return float(rows * (rel_entr(share, p) + rel_entr(1 - share, 1 - p)) - np.log(2 / alpha))
 
     lower, upper = (brentq(excess, share, end) if excess(end) > 0 else round(end) for end in (1e-15, 1 - 1e-15))

@@ -75,15 +75,19 @@ def parse_kernel(kernel: Any) -> str | tuple[str, ...] | Chain:
     return tuple(part for name in names for part in implied.get(name, [name]))
 
 
-def fit_candidate(problem: Problem, kernel: Any = "auto", fit_kernel: bool | None = None, seed: int = 0) -> Candidate:
-    """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching.
+def is_known(choice: str | tuple[str, ...] | Chain, fit_kernel: bool | None) -> bool:
+    """Whether a kernel is taken as it is. By default lecam's own are, and a user's own that have nothing to fit."""
+    if not isinstance(choice, Chain) or fit_kernel:
+        return False
+    return fit_kernel is False or not (own_classes(choice) and any(p.requires_grad for p in choice.parameters()))
 
-    By default lecam's own kernels are taken as known, and a user's own are fitted if they have parameters.
-    """
+
+def fit_candidate(problem: Problem, kernel: Any = "auto", fit_kernel: bool | None = None, seed: int = 0) -> Candidate:
+    """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching."""
     choice = parse_kernel(kernel)
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin while torch's work
         if isinstance(choice, Chain):
-            return _given(problem, choice, bool(own_classes(choice)) if fit_kernel is None else fit_kernel, seed)
+            return _given(problem, choice, not is_known(choice, fit_kernel), seed)
         if problem.pairs:
             return _from_pairs(problem, *problem.pairs, seed)
         if _too_few(problem):

@@ -81,19 +81,11 @@ class _Problem:
     """A kernel, its parameters as one vector, and standardised batches of its draws and of the target."""
 
     def __init__(
-        self,
-        kernel: nn.Module,
-        parameters: list[nn.Parameter],
-        source: np.ndarray,
-        target: np.ndarray,
-        seed: int,
+        self, kernel: nn.Module, parameters: list[nn.Parameter], source: np.ndarray, target: np.ndarray, seed: int
     ) -> None:
         self.kernel, self.parameters = kernel, parameters
         device = parameters[0].device
-        self.source, self.target = (
-            _checked(source, "source").to(device),
-            _checked(target, "target").to(device),
-        )
+        self.source, self.target = (_checked(source, "source").to(device), _checked(target, "target").to(device))
         if self.source.shape[1] != self.target.shape[1]:
             raise InputError(f"The source has {self.source.shape[1]} columns, the target {self.target.shape[1]}.")
         self.source_gaps = self.source.isnan()

@@ -7,17 +7,7 @@ from sklearn.model_selection import KFold
 
 from lecam.data.schema import Schema
 from lecam.errors import InputError
-from lecam.kernels import (
-    Chain,
-    Confusion,
-    CorrelatedNoise,
-    Crosstalk,
-    GainOffset,
-    Kernel,
-    Missing,
-    Noise,
-    draw,
-)
+from lecam.kernels import Chain, Confusion, CorrelatedNoise, Crosstalk, GainOffset, Kernel, Missing, Noise, draw
 from lecam.simulators.spectra import MAX_FACTORS, column_spread, fit_optics, is_spectrum, leading_axes
 
 MIN_PAIRS = 4
@@ -25,11 +15,7 @@ EVIDENCE = 2.0  # standard errors by which crosstalk must lower the leave-one-ou
 
 
 def fit_paired(
-    source_rows: np.ndarray,
-    target_rows: np.ndarray,
-    schema: Schema | None = None,
-    *,
-    spectrum: bool | None = None,
+    source_rows: np.ndarray, target_rows: np.ndarray, schema: Schema | None = None, *, spectrum: bool | None = None
 ) -> Chain:
     """Fit the kernel that turns each source row into the target row beside it, bound to `schema`.
 

@@ -1,5 +1,7 @@
 """Other kernels that the unlabelled rows cannot rule out. The risk interval has to cover them all."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -11,16 +13,32 @@ STRONGER = "more gain and less noise"
 
 def rivals(trials: Trials, fit: Fit) -> dict[str, Fit]:
     """The rivals of a fit, by what sets each apart."""
+    found = _unseen(trials, fit)
     if not fit.free.keys() - {"shares"}:
-        return {}
-    found = {"the error of the fit": _mirrored(trials, fit)}
-    if {"gain", "noise"} <= set(trials.parts) and trials.layout.numbers:
-        doubt = _gain_doubt(trials, fit)
-        if doubt.any():
-            found |= {WEAKER: _farthest(trials, fit, -doubt), STRONGER: _farthest(trials, fit, doubt)}
+        return found
+    found["the error of the fit"] = _mirrored(trials, fit)
+    if {"gain", "noise"} <= set(trials.parts) and (doubt := _gain_doubt(trials, fit)).any():
+        found[WEAKER] = _farthest(trials, fit, lambda distance: _traded(trials, fit, -distance * doubt))
+        found[STRONGER] = _farthest(trials, fit, lambda distance: _traded(trials, fit, distance * doubt))
     if "crosstalk" in fit.free and trials.evidence(fit, other := _restarted(trials, fit)) < EVIDENCE:
         found["other crosstalk"] = other
     return found
+
+
+def _unseen(trials: Trials, fit: Fit) -> dict[str, Fit]:
+    """Noise and offsets too slight to detect, which a precise model may still feel."""
+    found, inexact = {}, ~_is_exact(trials, fit)
+    if "noise" in trials.parts and (quiet := inexact & (fit.settings["noise"] == 0)).any():
+        errors, variance = trials.standard_errors(fit, ["noise", *fit.free])[2] * quiet, fit.settings["noise"] ** 2
+        found["slight noise"] = _farthest(trials, fit, lambda far: fit.changed(noise=(variance + far * errors).sqrt()))
+    if "offset" in trials.parts and (still := inexact & ~fit.free.get("offset", inexact & False)).any():
+        found["slight offsets"] = trials.refit(Fit(fit.settings, fit.free | {"offset": still}), steps=10, final=True)
+    return found
+
+
+def _is_exact(trials: Trials, fit: Fit) -> Tensor:
+    """The columns whose repeated values show that they have no noise at all."""
+    return torch.tensor(trials.units.keeps_repeats) & (fit.settings["noise"] == 0)
 
 
 def _mirrored(trials: Trials, fit: Fit) -> Fit:
@@ -34,9 +52,10 @@ def _mirrored(trials: Trials, fit: Fit) -> Fit:
 
 def _gain_doubt(trials: Trials, fit: Fit) -> Tensor:
     """Each column's relative uncertainty in how much of its variation is signal; 0 where its values are exact."""
+    if not trials.layout.numbers:
+        return fit.settings["gain"]
     errors = trials.standard_errors(fit, [*BASIC, *fit.free])[0]
-    exact = torch.tensor(trials.units.keeps_repeats) & (fit.settings["noise"] == 0)
-    return errors / fit.settings["gain"].abs().clamp_min(0.1) * ~exact
+    return errors / fit.settings["gain"].abs().clamp_min(0.1) * ~_is_exact(trials, fit)
 
 
 def _traded(trials: Trials, fit: Fit, change: Tensor) -> Fit:
@@ -57,12 +76,11 @@ def _traded(trials: Trials, fit: Fit, change: Tensor) -> Fit:
     return fit.changed(crosstalk=factor[:, None] * settings["crosstalk"]) if "crosstalk" in settings else fit
 
 
-def _farthest(trials: Trials, fit: Fit, direction: Tensor) -> Fit:
-    """The last kernel along a trade of gain for noise that the target does not reject."""
-    survivor = _traded(trials, fit, direction / 2)
-    for distance in (1, 2, 3, 5, 8, 16, 64):
-        rival = _traded(trials, fit, distance * direction)
-        if trials.evidence(fit, rival, all_rows=True) > EVIDENCE:
+def _farthest(trials: Trials, fit: Fit, path: Callable[[float], Fit]) -> Fit:
+    """The last kernel on a path from the fit, measured in standard errors, that the target does not reject."""
+    survivor = path(0.5)
+    for distance in (1, 1.5, 2, 3, 5, 8, 16, 64):
+        if trials.evidence(fit, rival := path(distance), all_rows=True) > EVIDENCE:
             break
         survivor = rival
     return survivor

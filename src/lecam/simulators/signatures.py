@@ -55,6 +55,9 @@ def ceiling(source: np.ndarray, target: np.ndarray) -> float:
     counts = np.unique(target, return_counts=True)[1]
     pile, n, m = counts[-1], len(source), len(target)
     usual = max((source == source.max()).sum(), (source == target.max()).sum())
+    below = target[target < target.max()]
+    if len(below) and target.max() - below.max() > 2 * below.std():  # a code such as 999, not a limit
+        return np.inf
     rest, source_rest = (values[(values > values.min()) & (values < values.max())] for values in (target, source))
     smeared = repeated_share(rest) < repeated_share(source_rest) / 20
     cut_short = (

@@ -70,11 +70,7 @@ class Trials:
         if np.isnan(units.x).any() or np.isnan(units.z).any():
             rows = units.target_rows(target.x, self.rng)
             self.filler = best_mixture(
-                layout,
-                rows,
-                torch.zeros(len(rows), dtype=torch.long),
-                torch.tensor(self.held),
-                self.generator,
+                layout, rows, torch.zeros(len(rows), dtype=torch.long), torch.tensor(self.held), self.generator
             )
         self.target, self.target_units = self._expand(target.x), target.units
         self.unchanged = Fit(units.unchanged() | {"shares": shares.log()}, {})
