@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
@@ -147,3 +148,16 @@ def test_loading_and_predicting_need_neither_torch_nor_scikit_learn(saved):
         f"print({{'torch', 'sklearn'}} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("strategy", ["simulate", "blend"])
+def test_results_of_format_1_still_open(strategy):
+    """These folders were saved by version 0.1.0, and must never be regenerated."""
+    path = Path(__file__).parent / "format_1" / strategy
+    result, rows = lecam.load(path), pd.read_csv(path / "to_label.csv").sort_values("target_row")
+    expected, record = pd.read_csv(path / "predictions.csv"), json.loads((path / "result.json").read_text())
+    np.testing.assert_allclose(result.predict_proba(rows), expected.filter(like="probability"), atol=1e-6)
+    assert (result.strategy, result.verdict, result.to_dict()["risk"]) == (strategy, record["verdict"], record["risk"])
+    assert result.simulator.describe() == record["simulator"]
+    assert result.predict_proba(rows, "mixed").sum(1) == pytest.approx(1)
+    assert result.verdict.capitalize() in result.report()

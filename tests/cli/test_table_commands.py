@@ -35,6 +35,8 @@ def test_transfer_certify_predict_and_simulate(lecam_command, source, target):
     outcome = lecam_command("predict", "out", "target.csv")
     assert outcome.stdout == Path("out/predictions.csv").read_text()
     assert "DEPLOY" in outcome.stderr
+    first = json.loads(lecam_command("predict", "out", "target.csv", "--json").stdout)["predictions"][0]
+    assert (first["tube"], first["prediction"]) == ("00000", predictions["prediction"][0])
 
     lecam_command("simulate", "out", "source.csv", "-o", "simulated.csv")
     simulated = pd.read_csv("simulated.csv", dtype={"tube": str, "y": str})
@@ -56,6 +58,13 @@ def test_every_format_gives_the_same_result(lecam_command, source, target, saved
     write_table(target.drop(columns="y"), f"t.{suffix}")
     lecam_command("transfer", f"s.{suffix}", f"t.{suffix}", *TRANSFER[3:])
     assert Path("lecam-result/predictions.csv").read_text() == (saved / "predictions.csv").read_text()
+
+
+def test_skipped_empty_rows_are_reported(lecam_command, saved):
+    Path("rows.csv").write_text("a,b,c,d\n5,0,0,0\n,,,\n11,3,0,1\n\n")
+    outcome = lecam_command("predict", saved, "rows.csv")
+    assert [line.split(",")[0] for line in outcome.stdout.splitlines()] == ["prediction", "ant", "bee"]
+    assert "get no prediction: 1." in outcome.stderr
 
 
 def test_exit_statuses(lecam_command, tables):

@@ -78,7 +78,8 @@ def _cost_matrix(costs: Any, outcome: Outcome) -> np.ndarray:
     """Costs[true, predicted], from an array in class order or a table whose first column names the true class."""
     names = [text(value) for value in outcome.classes or ()]
     if isinstance(costs, list | tuple | np.ndarray):
-        matrix = pd.DataFrame(list(costs)).apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+        cells = np.array(costs, dtype=object)  # rows of unequal length stay lists, and so become NaN
+        matrix = pd.to_numeric(cells.ravel(), errors="coerce").astype(float).reshape(cells.shape)
     else:
         square = hasattr(costs, "reset_index") and costs.shape[1] == len(names)
         frame = read_table(costs.rename_axis("true class") if square else costs).frame

@@ -18,8 +18,8 @@ from lecam.diagnosis.explanations import Explanations, explain, losses_besides_s
 from lecam.errors import InputError
 from lecam.results.record import Record, Settings
 from lecam.simulators.fitting import Candidate, fit_candidate, is_known, parse_kernel
+from lecam.simulators.lost import dead_columns
 from lecam.simulators.simulator import Simulator
-from lecam.simulators.units import dead_columns
 
 Progress = Callable[[str], None]
 """Called with a few words as each stage starts."""

@@ -11,7 +11,7 @@ from lecam.diagnosis.explanations import Explanation, Explanations
 from lecam.kernels import Dead, Missing
 from lecam.learners.models import Average, Model
 from lecam.learners.training import averaged
-from lecam.simulators.units import dead_columns
+from lecam.simulators.lost import dead_columns
 
 WELL_TESTED = 400
 """With fewer target rows than this a wrong kernel can escape refutation, so it is not relied on alone."""

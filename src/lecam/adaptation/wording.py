@@ -9,7 +9,7 @@ from lecam.data.findings import Finding, listing
 from lecam.data.problem import Problem
 from lecam.results.record import Check
 from lecam.simulators.fitting import Candidate
-from lecam.simulators.units import dead_columns
+from lecam.simulators.lost import dead_columns
 
 _STORIES = {
     "warp": "The target is the source read through a curved response, column by column.",

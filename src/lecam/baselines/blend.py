@@ -10,7 +10,6 @@ from lecam.baselines.moments import Scale
 from lecam.baselines.neighbours import Neighbours
 from lecam.baselines.views import (
     MIN_CELLS,
-    Model,
     View,
     recentred_view,
     scaled_view,
@@ -18,6 +17,7 @@ from lecam.baselines.views import (
     standard_view,
 )
 from lecam.errors import InputError
+from lecam.learners.models import Model
 
 MAX_ANCHORS = 2000  # rows a side among which distances are measured, and rows scored at a time
 MIN_NOISY_ROWS = 2000  # a smaller source is repeated, with fresh noise, up to this many rows

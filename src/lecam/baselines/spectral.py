@@ -6,8 +6,9 @@ import numpy as np
 
 from lecam.baselines.blend import Blend, Member, Train
 from lecam.baselines.moments import Scale
-from lecam.baselines.views import MIN_CELLS, Model, View, scaled_view
+from lecam.baselines.views import MIN_CELLS, View, scaled_view
 from lecam.kernels import draw
+from lecam.learners.models import Model
 from lecam.simulators.spectra import fit_spectral
 
 MAX_COPIES = 20

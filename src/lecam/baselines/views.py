@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -10,13 +9,6 @@ from lecam.baselines.moments import Covariance, Scale
 
 MIN_CELLS = 10  # a column with fewer observed cells in the target is not aligned
 REFINEMENTS = 10
-
-
-class Model(Protocol):
-    """A trained learner."""
-
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        """Class probabilities, (n, classes), or predictions, (n, 1)."""
 
 
 @dataclass(frozen=True)

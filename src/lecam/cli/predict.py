@@ -33,6 +33,7 @@ def command(
     """Predict for new rows with a saved result."""
     from lecam.api.result import load
     from lecam.data.files import csv_text, write_table
+    from lecam.data.problem import skipped_rows
     from lecam.report.terminal import reminder
     from lecam.results.folder import check_output_file, paths_among
 
@@ -41,7 +42,10 @@ def command(
     loaded = load(result, trust)
     click.echo(reminder(loaded.record), err=True)
     finish(loaded.verdict, require_deploy)
-    table = loaded.predictions(data, domain)
+    rows = loaded.read(data)
+    for finding in skipped_rows(rows):
+        click.echo(finding.message, err=True)
+    table = loaded.predictions(rows, domain)
     answer = {key: loaded.to_dict()[key] for key in ("verdict", "reason", "risk", "assumptions")}
     answer |= {"domain": domain, "rows": len(table)}
     if output:

@@ -48,6 +48,7 @@ class Cells:
     is_literal: Callable[[str], bool] = lambda marker: True
     """Whether a marker such as "NA" is meant as a word, as it is wherever real missing values exist."""
     semicolons: bool = False
+    gaps: int = 0
 
     def error(self, cells: pd.Series, problem: str) -> InputError:
         """Describe a problem with the first of these cells."""

@@ -31,12 +31,14 @@ class Table:
     """A table with typed columns, which remembers its cells as they came in.
 
     `frame` has a RangeIndex and unique, stripped names. Its columns are numbers (missing is NaN), booleans,
-    dates or stripped text (missing is NA). `name` is the file's name, or "the frame".
+    dates or stripped text (missing is NA). `name` is the file's name, or "the frame". `gaps` counts the
+    empty rows that were skipped between rows of data.
     """
 
     frame: pd.DataFrame
     name: str
     _original: pd.DataFrame = field(repr=False)
+    gaps: int = 0
 
     def verbatim(self, column: str) -> pd.Series:
         """Give a column as it came in ("007", "+1"), row-aligned with `frame`; empty cells are missing."""
@@ -57,7 +59,7 @@ def read_table(source: Any, *, as_text: Collection[str] = ()) -> Table:
     cells.frame = _with_clean_names(cells.frame, cells.name)
     if cells.frame.empty:
         raise InputError(f"{cells.name} has no {'columns' if len(cells.frame) else 'rows of data'}.")
-    return Table(interpret(cells, as_text), cells.name, cells.frame)
+    return Table(interpret(cells, as_text), cells.name, cells.frame, cells.gaps)
 
 
 def _read_file(path: Path) -> Cells:

@@ -108,12 +108,19 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
     identifiers += _check_unmatched(schema, target, others, findings)
     x, z = (schema.encode(frame, "the source"), schema.encode(target.frame, "the target", optional=schema.names))
     findings += _unusable_cells(schema, frame, x, "source") + _unusable_cells(schema, target.frame, z, "target")
+    findings += skipped_rows(target)
     target_groups = group_codes(target.frame, group)
     if group and target_groups is None:
         raise InputError(f"The target has no column {group!r}, so its rows cannot be grouped.")
     source_rows = Sample.of(x, group_codes(frame, group))
     identifiers = list(dict.fromkeys(identifiers))
     return Problem(schema, outcome, source_rows, y, Sample.of(z, target_groups), identifiers, group, findings)
+
+
+def skipped_rows(table: Table) -> list[Finding]:
+    """Say so if the predictions for a table will not line up with the lines of its file."""
+    message = f"Empty rows among the data of {table.name} are skipped, and get no prediction: {table.gaps:,}."
+    return [Finding("empty_rows", message)] if table.gaps else []
 
 
 def group_codes(frame: pd.DataFrame, group: str | None) -> np.ndarray | None:

@@ -62,6 +62,7 @@ def read_delimited(data: bytes, name: str) -> Cells:
         "line",
         lambda marker: f'"{marker}"' in body,
         semicolons=separator == ";",
+        gaps=_gaps(filled),
     )
 
 
@@ -85,9 +86,15 @@ def read_workbook(path: Path) -> Cells:
     padded = [[*row, *[None] * (width - len(row))] for row in rows]
     grid = pd.DataFrame(padded, index=range(1, len(rows) + 1), dtype=object)
     frame = grid.iloc[position + 1 :]
+    gaps = 0 if is_ours else _gaps(frame.notna().any(axis=1).to_numpy())
     frame = (frame if is_ours else _without_trimmings(frame.dropna(how="all"))).infer_objects()
     frame.columns = ["" if pd.isna(cell) else cell for cell in grid.iloc[position]]
-    return Cells(frame, path.name, "row", lambda marker: is_ours)
+    return Cells(frame, path.name, "row", lambda marker: is_ours, gaps=gaps)
+
+
+def _gaps(filled: np.ndarray) -> int:
+    """How many rows between the first filled one and the last are empty."""
+    return int((np.diff(np.flatnonzero(filled)) - 1).sum())
 
 
 def _without_trimmings(frame: pd.DataFrame) -> pd.DataFrame:

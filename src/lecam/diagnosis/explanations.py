@@ -13,7 +13,7 @@ from lecam.risk.intervals import margin
 from lecam.shift import density_ratio
 from lecam.shift.weighting import MAX_UNREACHED
 from lecam.simulators.fitting import FEWEST_ROWS, Candidate
-from lecam.simulators.units import dead_columns, lost_cells
+from lecam.simulators.lost import dead_columns, lost_cells
 
 ASSUMPTIONS = ("sensor", "population", "class-shares")
 

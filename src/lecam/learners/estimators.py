@@ -14,7 +14,7 @@ from lecam.kernels import Chain
 from lecam.learners.lesson import Lesson
 from lecam.learners.models import Network
 from lecam.learners.wrapped import Wrapped
-from lecam.simulators.units import dead_columns
+from lecam.simulators.lost import dead_columns
 
 _PENALTIES = np.logspace(-4, 4, 17)
 _READS_TABLES = ("ColumnTransformer", "Encoder", "Vectorizer")

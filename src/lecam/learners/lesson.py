@@ -9,7 +9,7 @@ from lecam.data.schema import Schema
 from lecam.kernels import Chain, draw
 from lecam.learners.features import Features
 from lecam.learners.models import Model, score_in_blocks
-from lecam.simulators.units import dead_columns
+from lecam.simulators.lost import dead_columns
 
 FOLDS = 5
 

@@ -12,7 +12,9 @@ BLOCK = 4096
 
 
 class Model(Protocol):
-    def scores(self, x: np.ndarray) -> np.ndarray:
+    """A trained learner."""
+
+    def scores(self, x: np.ndarray, /) -> np.ndarray:
         """Class probabilities, (n, classes), or predictions, (n, 1), for encoded rows."""
 
 

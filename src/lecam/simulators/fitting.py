@@ -20,13 +20,13 @@ from lecam.errors import InputError
 from lecam.kernels import Chain, draw
 from lecam.kernels.saving import from_description, own_classes, read_kernel
 from lecam.simulators import search
+from lecam.simulators.lost import dead_columns, lost_cells
 from lecam.simulators.matching import match
 from lecam.simulators.paired import fit_paired
 from lecam.simulators.rivals import WEAKER, rivals
 from lecam.simulators.simulator import Simulator
 from lecam.simulators.spectra import fit_spectral, is_spectrum
 from lecam.simulators.trials import PARTS, Fit, Trials
-from lecam.simulators.units import dead_columns, lost_cells
 
 FEWEST_ROWS = 12
 """With fewer rows, or groups, than this on a side, no kernel is fitted."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from torch import Tensor
 
 from lecam.simulators.mixture import BLUR, Mixture
@@ -57,7 +57,7 @@ class Likelihood:
 
         recent: list[float] = []
 
-        def stop_when_flat(intermediate_result) -> None:  # type: ignore[no-untyped-def]
+        def stop_when_flat(intermediate_result: OptimizeResult) -> None:
             recent.append(intermediate_result.fun)
             if len(recent) > 3 and (recent[-4] - recent[-1]) * len(expanded) < 1:  # under one nat in all
                 raise StopIteration

@@ -6,6 +6,7 @@ The log-density is linear in the rows' products, which makes it one matrix produ
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -58,14 +59,14 @@ class _Inverse(torch.autograd.Function):
     """Inverse and log-determinant of positive definite matrices, from one factorisation."""
 
     @staticmethod
-    def forward(ctx, matrix: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[no-untyped-def]
+    def forward(ctx: Any, matrix: Tensor) -> tuple[Tensor, Tensor]:
         root = torch.linalg.cholesky(matrix)
         inverse = torch.cholesky_inverse(root)
         ctx.save_for_backward(inverse)
         return inverse, 2 * root.diagonal(dim1=-2, dim2=-1).log().sum(-1)
 
     @staticmethod
-    def backward(ctx, by_inverse: Tensor, by_log: Tensor) -> Tensor:  # type: ignore[no-untyped-def]
+    def backward(ctx: Any, by_inverse: Tensor, by_log: Tensor) -> Tensor:
         (inverse,) = ctx.saved_tensors
         return by_log[..., None, None] * inverse - inverse @ by_inverse @ inverse
 

@@ -1,6 +1,7 @@
 """The bridge between tables in their own units and the standardised, smooth rows that the likelihood models."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,27 +12,11 @@ from lecam import kernels
 from lecam.data.schema import Schema
 from lecam.simulators import signatures
 from lecam.simulators.likelihood import Settings, misreadings
+from lecam.simulators.lost import dead_columns, lost_cells
 from lecam.simulators.mixture import BLUR, Layout
 
 FARTHEST = 40.0
 """Standardised values are clipped here, which keeps their products within single precision."""
-
-
-def lost_cells(schema: Schema, source: np.ndarray, target: np.ndarray, known: Collection[str] = ()) -> kernels.Chain:
-    """The kernel that blanks cells and kills columns as the target does, other than those `known` to be dead."""
-    values = [signatures.dead_value(s, t, len(schema.names)) for s, t in zip(source.T, target.T, strict=True)]
-    dead = {
-        name: value for name, value in zip(schema.names, values, strict=True) if value is not None and name not in known
-    }
-    rates = zip(schema.names, signatures.extra_missing(source, target).tolist(), strict=True)
-    missing = {name: rate for name, rate in rates if rate > 0 and name not in (*dead, *known)}
-    steps = [kernels.Missing(missing)] * bool(missing) + [kernels.Dead(dead)] * bool(dead)
-    return kernels.Chain(*steps).bind(schema)
-
-
-def dead_columns(kernel: kernels.Chain) -> list[str]:
-    """The columns that a kernel leaves with nothing in them."""
-    return [name for step in kernel if isinstance(step, kernels.Dead) for name in step.columns or ()]
 
 
 class Units:
@@ -143,7 +128,7 @@ class Units:
             steps += self._confusions(misreadings(settings["confusion"]).numpy())
         return kernels.Chain(*steps, self.lost).bind(self.schema)
 
-    def _named(self, values, where: np.ndarray | None = None) -> dict:  # type: ignore[no-untyped-def]
+    def _named(self, values: Iterable[Any], where: np.ndarray | None = None) -> dict[str, Any]:
         pairs = enumerate(zip(self.names, values, strict=True))
         return {name: value for j, (name, value) in pairs if where is None or where[j]}
 
