@@ -110,6 +110,16 @@ def test_repeated_values_are_carried_exactly(rows):
     assert (step["gain"]["a"], step["offset"]["a"]) == pytest.approx((1.37, 0.81), abs=1e-9)
 
 
+def test_a_gain_on_a_column_of_mostly_zeros(rows):
+    rng = np.random.default_rng(0)
+    amounts = rng.integers(100, 20_000, 12)
+    source, target = (
+        rows(2000, seed).assign(e=rng.choice(amounts, 2000) * (rng.random(2000) < 0.08)) for seed in (0, 1)
+    )
+    simulator = lecam.fit_simulator(source, target.drop(columns="y").assign(e=0.9 * target["e"]), label="y")
+    assert values(simulator.describe()["steps"][0]["gain"]) == pytest.approx([1, 1, 1, 1, 0.9])
+
+
 def test_independent_gaussians_get_noise_and_a_flag():
     source, target = np.random.default_rng(0).normal(size=(2, 4000, 5))
     target[:, 0] *= 2

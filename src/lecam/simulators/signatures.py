@@ -78,6 +78,16 @@ def repeated_share(values: np.ndarray) -> float:
     return float((counts * (counts - 1)).sum() / max(counts.sum() * (counts.sum() - 1), 1))
 
 
+def has_new_levels(source: np.ndarray, target: np.ndarray) -> bool:
+    """Whether most of the values that the target repeats are unknown to the source, as after a rescaling.
+
+    In a column that is mostly zero, that shows a gain which the likelihood is too coarse to see.
+    """
+    readings, counts = np.unique(_present(target), return_counts=True)
+    known = np.isin(readings[counts > 2], source)
+    return len(known) >= 5 and bool(known.mean() < 0.5)
+
+
 def too_sharp_for(source: np.ndarray, target: np.ndarray, noise: float, step: float) -> bool:
     """Whether the target repeats its values as often as the source does, which this noise would have prevented."""
     noisy = source + noise * np.random.default_rng(0).standard_normal(len(source))

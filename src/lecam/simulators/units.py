@@ -53,6 +53,8 @@ class Units:
         )
         self.smeared = (repeats[:, 0] > 0.01) & (repeats[:, 1] < repeats[:, 0] / 20) & (len(target) >= 100)
         self.keeps_repeats = (repeats[:, 0] > 0.002) & (repeats[:, 1] > repeats[:, 0] / 2)
+        self.has_new_levels = np.array([signatures.has_new_levels(s, t) for s, t in pairs], dtype=bool)
+        self.has_new_levels &= self.keeps_repeats
         self.dither = self.coarser * self.step / self.scale
 
     def source_rows(self, x: np.ndarray) -> Tensor:
@@ -91,7 +93,7 @@ class Units:
         mixed = bool({"crosstalk", "correlated_noise", "signal_noise"} & settings.keys())
         aligned = np.zeros(len(gain), dtype=bool)
         if exact and not mixed:
-            moved = (gain != 1) | (offset != 0)
+            moved = (gain != 1) | (offset != 0) | self.has_new_levels
             for j in np.flatnonzero(moved & (noise < 0.3 * self.scale) & ~self.coarser):
                 if found := signatures.exact_response(self.x[:, j], self.z[:, j], gain[j], offset[j]):
                     gain[j], offset[j] = found
