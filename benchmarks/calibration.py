@@ -70,7 +70,7 @@ def summary(runs: pd.DataFrame) -> pd.Series:
 def report(own: pd.DataFrame) -> None:
     parts = [
         own,
-        earlier("planted", "* [012].json", "planted suite"),
+        earlier("planted", "*.json", "planted suite"),
         earlier("real", "suite*", "real suite"),
         earlier("real", "held-out*", "real, held out"),
     ]

@@ -132,4 +132,4 @@ def cases(seeds: list[int]) -> list[tuple]:
 
 
 if __name__ == "__main__":
-    report(run_cases("planted", __doc__, cases, run, seeds=[0, 1, 2]))
+    report(run_cases("planted", __doc__, cases, run, seeds=[3, 4, 5]))

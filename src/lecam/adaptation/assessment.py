@@ -9,7 +9,7 @@ from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.strategy import Plan
 from lecam.data.findings import Finding
 from lecam.diagnosis.consequences import Judge, Outlook
-from lecam.diagnosis.explanations import Explanation, Explanations
+from lecam.diagnosis.explanations import Explanation, Explanations, share_weights
 from lecam.kernels import Chain, Crosstalk
 from lecam.learners.models import score_in_blocks
 from lecam.risk.gate import Evidence
@@ -116,7 +116,16 @@ def _outlooks(judge: Judge, surviving: list[Explanation], alpha: float) -> tuple
     """The model's outlook under each explanation, and under each of their rival kernels."""
     return (
         [judge.outlook(e.kernel, e.weights, alpha, e.unexplained) for e in surviving],
-        [judge.outlook(kernel, e.weights, alpha, e.unexplained) for e in surviving for kernel in e.rivals.values()],
+        [
+            judge.outlook(
+                rival.kernel,
+                e.weights if rival.shares is None else share_weights(judge.problem, rival.shares),
+                alpha,
+                e.unexplained,
+            )
+            for e in surviving
+            for rival in e.rivals.values()
+        ],
     )
 
 

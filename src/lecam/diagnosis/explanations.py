@@ -12,7 +12,7 @@ from lecam.learners.features import Features
 from lecam.risk.intervals import margin
 from lecam.shift import density_ratio
 from lecam.shift.weighting import MAX_UNREACHED
-from lecam.simulators.fitting import FEWEST_ROWS, Candidate
+from lecam.simulators.fitting import FEWEST_ROWS, Candidate, Rival
 from lecam.simulators.lost import dead_columns, lost_cells
 
 ASSUMPTIONS = ("sensor", "population", "class-shares")
@@ -31,7 +31,7 @@ class Explanation:
     kernel: Chain
     weights: np.ndarray
     shares: np.ndarray | None = None
-    rivals: dict[str, Chain] = field(default_factory=dict)
+    rivals: dict[str, Rival] = field(default_factory=dict)
     mismatch: Mismatch | None = None
     status: str = "fits"
     unreached: float = 0.0

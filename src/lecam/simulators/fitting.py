@@ -23,7 +23,7 @@ from lecam.simulators import search
 from lecam.simulators.lost import dead_columns, lost_cells
 from lecam.simulators.matching import match
 from lecam.simulators.paired import fit_paired
-from lecam.simulators.rivals import WEAKER, rivals
+from lecam.simulators.rivals import TEMPERED, WEAKER, rivals
 from lecam.simulators.simulator import Simulator
 from lecam.simulators.spectra import fit_spectral, is_spectrum
 from lecam.simulators.trials import PARTS, Fit, Trials
@@ -33,12 +33,20 @@ FEWEST_ROWS = 12
 
 
 @dataclass(frozen=True)
+class Rival:
+    """A kernel that fits about as well as the chosen one, with class shares of its own if they differ."""
+
+    kernel: Chain
+    shares: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
 class Candidate:
     """A kernel for a problem, the target's class shares if they differ, and kernels that fit about as well."""
 
     kernel: Chain
     shares: np.ndarray | None = None
-    rivals: dict[str, Chain] = field(default_factory=dict)
+    rivals: dict[str, Rival] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
     def simulator(self, problem: Problem) -> Simulator:
@@ -98,7 +106,10 @@ def fit_candidate(problem: Problem, kernel: Any = "auto", fit_kernel: bool | Non
         if choice == "auto" and fit.free.keys() - {"shares"} and are_spectra(problem):
             return Candidate(fit_spectral(problem.source.x, problem.target.x).bind(problem.schema), _shares(fit))
         others = rivals(trials, fit)
-    kernels = {name: trials.units.kernel(rival.settings, exact=True) for name, rival in others.items()}
+    kernels = {
+        name: Rival(trials.units.kernel(other.settings, exact=True), _shares(other) if name == TEMPERED else None)
+        for name, other in others.items()
+    }
     return Candidate(
         trials.units.kernel(fit.settings, exact=True), _shares(fit), kernels, _ambiguity(trials, fit, others)
     )
@@ -141,7 +152,7 @@ def _from_pairs(problem: Problem, x: np.ndarray, z: np.ndarray, seed: int) -> Ca
     for k, rows in enumerate(np.array_split(np.random.default_rng(seed).permutation(len(x)), 2)):
         with suppress(InputError):  # too few pairs to halve
             half = fit_paired(x[rows], z[rows], problem.schema, spectrum=spectrum)
-            halves[f"half {k + 1} of the pairs"] = _completed(problem, half, seed)[0]
+            halves[f"half {k + 1} of the pairs"] = Rival(_completed(problem, half, seed)[0])
     return replace(candidate, rivals=halves)
 
 

@@ -207,8 +207,11 @@ def _estimate(layout: Layout, classes: Tensor, expanded: Tensor, memberships: Te
     products = products.reshape(len(counts), blocks, len(layout.row))
     scatter[..., layout.row, layout.column] = scatter[..., layout.column, layout.row] = products
     scatter -= size * means[..., :, None] * means[..., None, :]
-    prior = 2.0
-    covariances = (scatter + prior * scatter.sum(0) / counts.sum()) / (size.clamp_min(1) - 1 + prior)
+    typical = scatter.sum(0) / counts.sum()
+    # Where many rows agree exactly, as on a zero, borrowing the typical spread would pull that column's gain down.
+    own = (scatter / size).diagonal(dim1=-2, dim2=-1) / typical.diagonal(dim1=-2, dim2=-1).clamp_min(1e-12)
+    borrowed = (10 * own.clamp_min(0) + (5 / size[..., 0]) ** 2).clamp_max(1).sqrt()
+    covariances = (scatter + 2 * typical * borrowed[..., :, None] * borrowed[..., None, :]) / (size.clamp_min(1) + 1)
     rounding = 1e-5 * (means**2 + covariances.diagonal(dim1=-2, dim2=-1))  # the products are single precision
     seen = seen + (seen.sum(0) + 1) / counts.sum()
     weights = counts / torch.zeros(int(classes.max()) + 1).double().index_add(0, classes, counts)[classes]

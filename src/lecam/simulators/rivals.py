@@ -8,12 +8,15 @@ from torch import Tensor
 from lecam.simulators.trials import BASIC, EVIDENCE, Fit, Trials
 
 WEAKER = "less gain and more noise"
+TEMPERED = "less change in the class shares"
 STRONGER = "more gain and less noise"
 
 
 def rivals(trials: Trials, fit: Fit) -> dict[str, Fit]:
     """The rivals of a fit, by what sets each apart."""
     found = _unseen(trials, fit)
+    if "shares" in fit.free:
+        found[TEMPERED] = _farthest(trials, fit, lambda distance: _tempered(trials, fit, distance / 10))
     if not fit.free.keys() - {"shares"}:
         return found
     found["the error of the fit"] = _mirrored(trials, fit)
@@ -34,6 +37,13 @@ def _unseen(trials: Trials, fit: Fit) -> dict[str, Fit]:
     if "offset" in trials.parts and (still := inexact & ~fit.free.get("offset", inexact & False)).any():
         found["slight offsets"] = trials.refit(Fit(fit.settings, fit.free | {"offset": still}), steps=10, final=True)
     return found
+
+
+def _tempered(trials: Trials, fit: Fit, part: float) -> Fit:
+    """Move the class shares this part of the way back to the source's, and let the kernel make up for it."""
+    shares = fit.settings["shares"].softmax(0).lerp(trials.unchanged.settings["shares"].exp(), min(part, 1))
+    free = {name: mask for name, mask in fit.free.items() if name in BASIC}
+    return Fit(trials.refit(Fit(fit.settings | {"shares": shares.log()}, free), steps=4, final=True).settings, fit.free)
 
 
 def _is_exact(trials: Trials, fit: Fit) -> Tensor:
@@ -77,7 +87,7 @@ def _traded(trials: Trials, fit: Fit, change: Tensor) -> Fit:
 
 
 def _farthest(trials: Trials, fit: Fit, path: Callable[[float], Fit]) -> Fit:
-    """The last kernel on a path from the fit, measured in standard errors, that the target does not reject."""
+    """The last kernel on a path from the fit, in steps of roughly a standard error, that the target does not reject."""
     survivor = path(0.5)
     for distance in (1, 1.5, 2, 3, 5, 8, 16, 64):
         if trials.evidence(fit, rival := path(distance), all_rows=True) > EVIDENCE:

@@ -109,6 +109,8 @@ def exact_response(source: np.ndarray, target: np.ndarray, gain: float, offset: 
     second = readings[(weights * np.abs(readings - first)).argmax()]
     common = levels[np.argsort(-counts, kind="stable")[:100]]
     near = [common[np.argsort(np.abs(gain * common + offset - anchor))[:7]] for anchor in (first, second)]
+    if counts.max() > counts.sum() / 2:  # in a column of mostly one value, the gain given is only a guess
+        near = [common[:1], common]
     slopes = [((second - first) / (b - a), a) for a in near[0] for b in near[1] if a != b]
     candidates = np.array([(1.0, 0.0)] + [(slope, first - slope * a) for slope, a in slopes])
 
