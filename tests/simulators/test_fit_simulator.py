@@ -138,6 +138,12 @@ def test_wide_tables():
     assert values(step["std"]) == pytest.approx([0.8] * 200, abs=0.12)
 
 
+@pytest.mark.parametrize("divergence", ["energy", "multiscale-mmd"])
+def test_a_built_in_kernel_is_fitted_by_matching_on_request(found, divergence):
+    steps = found(kernels.Noise([2.0, 1, 0.7, 1]), kernel=kernels.Noise(0.5), fit_kernel=True, divergence=divergence)
+    assert values(steps["noise"]["std"]) == pytest.approx([2, 1, 0.7, 1], abs=0.2)
+
+
 class Squash(kernels.Kernel):
     def __init__(self):
         super().__init__()

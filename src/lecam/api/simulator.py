@@ -7,6 +7,7 @@ from typing import Any
 from lecam.api.inputs import read_problem
 from lecam.data.problem import Roles
 from lecam.simulators.fitting import fit_candidate
+from lecam.simulators.matching import DEFAULT_DIVERGENCE
 from lecam.simulators.simulator import Simulator
 
 
@@ -21,15 +22,17 @@ def fit_simulator(
     group: str | None = None,
     pairs: tuple[Any, Any] | None = None,
     fit_kernel: bool | None = None,
+    divergence: str = DEFAULT_DIVERGENCE,
     seed: int = 0,
 ) -> Simulator:
     """Learn the kernel that turns source rows into rows like the target's.
 
     `kernel` is "auto", parts such as "gain+noise", or a kernel object. With the source's `label`, class shares
     are fitted too, so that a different mix of classes is not mistaken for a different sensor. The simulator is
-    not tested against the target here; `diagnose` and `transfer` do that.
+    not tested against the target here; `diagnose` and `transfer` do that. A kernel object that is fitted is
+    matched to the target by the named `divergence`, such as "energy" or "multiscale-mmd".
     """
     names = [f"x{j}" for j in range(source.shape[-1])] if hasattr(source, "dtype") else []  # an array is all features
     problem, _ = read_problem(source, target, Roles(label, None, id, ignore, names, group), pairs)
-    simulator = fit_candidate(problem, kernel, fit_kernel, seed).simulator(problem)
+    simulator = fit_candidate(problem, kernel, fit_kernel, seed, divergence).simulator(problem)
     return replace(simulator, findings=[*problem.findings, *simulator.findings])

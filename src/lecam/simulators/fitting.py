@@ -21,7 +21,7 @@ from lecam.kernels import Chain, draw
 from lecam.kernels.saving import from_description, own_classes, read_kernel
 from lecam.simulators import search
 from lecam.simulators.lost import dead_columns, lost_cells
-from lecam.simulators.matching import match
+from lecam.simulators.matching import DEFAULT_DIVERGENCE, match
 from lecam.simulators.paired import fit_paired
 from lecam.simulators.rivals import TEMPERED, WEAKER, rivals
 from lecam.simulators.simulator import Simulator
@@ -90,12 +90,18 @@ def is_known(choice: str | tuple[str, ...] | Chain, fit_kernel: bool | None) -> 
     return fit_kernel is False or not (own_classes(choice) and any(p.requires_grad for p in choice.parameters()))
 
 
-def fit_candidate(problem: Problem, kernel: Any = "auto", fit_kernel: bool | None = None, seed: int = 0) -> Candidate:
+def fit_candidate(
+    problem: Problem,
+    kernel: Any = "auto",
+    fit_kernel: bool | None = None,
+    seed: int = 0,
+    divergence: str = DEFAULT_DIVERGENCE,
+) -> Candidate:
     """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching."""
     choice = parse_kernel(kernel)
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin while torch's work
         if isinstance(choice, Chain):
-            return _given(problem, choice, not is_known(choice, fit_kernel), seed)
+            return _given(problem, choice, None if is_known(choice, fit_kernel) else divergence, seed)
         if problem.pairs:
             return _from_pairs(problem, *problem.pairs, seed)
         if _too_few(problem):
@@ -130,10 +136,10 @@ def _completed(problem: Problem, kernel: Chain, seed: int) -> tuple[Chain, np.nd
     return Chain(kernel, lost_cells(problem.schema, simulated, problem.target.x, dead_columns(kernel))), simulated
 
 
-def _given(problem: Problem, kernel: Chain, fit: bool, seed: int) -> Candidate:
+def _given(problem: Problem, kernel: Chain, divergence: str | None, seed: int) -> Candidate:
     kernel.bind(problem.schema)
     findings = []
-    if fit and not match(kernel, problem.source.x, problem.target.x, seed=seed).converged:
+    if divergence and not match(kernel, problem.source.x, problem.target.x, divergence=divergence, seed=seed).converged:
         findings.append(Finding("not_converged", "The fit of the kernel by matching had not settled when it stopped."))
     return replace(_with_shares(problem, kernel.requires_grad_(False).eval(), seed), findings=findings)
 
