@@ -7,7 +7,7 @@ import numpy as np
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample, subsample
 from lecam.diagnosis.critics import Mismatch, Side, duel, mismatch, out_of_reach
-from lecam.kernels import Chain, Confusion, Dead, Missing, Warp, draw
+from lecam.kernels import Chain, Confusion, Crosstalk, Dead, Missing, Warp, draw
 from lecam.learners.features import Features
 from lecam.risk.intervals import margin
 from lecam.shift import density_ratio
@@ -118,6 +118,9 @@ class _Court:
         found = mismatch(self.problem.schema, side, self.target, self.alpha / 2, self.seed)
         # On few rows a large mismatch can be chance, which is no reason to doubt that nothing has changed.
         doubtful = found.estimate > self.tolerance and (found.lower > 0 or explanation.kind != "none")
+        # Fitted crosstalk can bend to almost anything, so it has to pass a sharp test with no visible fault.
+        is_flexible = bool(explanation.rivals) and any(isinstance(step, Crosstalk) for step in explanation.kernel)
+        doubtful |= is_flexible and (found.lower > 0 or found.error > self.tolerance / 4)
         status = "refuted" if found.lower > self.tolerance else "doubtful" if doubtful else "fits"
         return replace(explanation, mismatch=found, status=status)
 
