@@ -14,6 +14,7 @@ from lecam.kernels import Chain, Crosstalk
 from lecam.learners.models import score_in_blocks
 from lecam.risk.gate import Evidence
 from lecam.risk.intervals import Interval, margin
+from lecam.simulators.rivals import TEMPERED
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
         unadapted = _widened(_hull(under + under_rivals), below=1.5 * polish, above=polish + options.gamma)
         unadapted = judge.with_strays(unadapted, surviving[0].kernel)
 
-    if own.advantage < ndtri(1 - options.alpha) * own.advantage_error:
+    if own.advantage <= ndtri(1 - options.alpha) * own.advantage_error + 1e-6 * budget:
         message = "On simulated rows the model is not clearly better than giving the same answer every time."
         flags.append(Finding("signal_destroyed", message))
     if own.risk.upper <= budget < max((outlook.risk.upper for outlook in rivals), default=0):
@@ -76,7 +77,7 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
             "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
         )
         flags.append(Finding("ambiguous_risk", message))
-    is_guess = not (options.assume or remedies.problem.pairs) and surviving[0].rivals
+    is_guess = not (options.assume or remedies.problem.pairs) and surviving[0].rivals.keys() - {TEMPERED}
     if is_guess and any(isinstance(step, Crosstalk) for step in surviving[0].kernel):
         message = (
             "Only crosstalk between all columns fits, and that is flexible enough to imitate a new or a moved class; "

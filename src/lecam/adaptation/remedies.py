@@ -19,7 +19,8 @@ from lecam.learners.models import Model, Reshared, Router
 from lecam.learners.training import check_learner, cross_fit, fit
 from lecam.shift.calibration import fit_calibration
 from lecam.shift.label_shift import em_shares
-from lecam.simulators.fitting import are_spectra
+from lecam.simulators.fitting import Rival, are_spectra
+from lecam.simulators.rivals import TEMPERED
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,9 @@ class Remedies:
         model, *held_out = (
             Reshared(part, calibration.sharpness, biases) for part in (remedy.fitted.model, *remedy.fitted.folds)
         )
+        if explanation.shares is None:  # the likelihood saw no change in the shares, so it offers no rival for them
+            halfway = Rival(explanation.kernel, (shares + own) / 2)
+            explanation = replace(explanation, rivals=explanation.rivals | {TEMPERED: halfway})
         kind = "class-shares" if explanation.kind == "none" else explanation.kind
         explanation = replace(explanation, kind=kind, shares=shares, weights=share_weights(self.problem, shares))
         return Remedy(replace(remedy.fitted, model=model, folds=list(held_out)), kept), explanation
