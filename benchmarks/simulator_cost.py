@@ -38,7 +38,7 @@ def cases(seeds: list[int]) -> list[tuple]:
 def report(runs: pd.DataFrame) -> None:
     print(runs.pivot_table("gain", ["table", "shift", "columns"], "rows", ["mean", "min"]).round(1).to_string())
     print(pd.crosstab(runs["strategy"], runs["rows"]))
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = Figure(figsize=(9, 4), layout="constrained")
     for axes, (table, own) in zip(figure.subplots(1, 2, sharey=True), runs.groupby("table"), strict=True):
         for (shift, columns), part in own.groupby(["shift", "columns"]):
             gains = part.groupby("rows")["gain"]
@@ -53,7 +53,7 @@ def report(runs: pd.DataFrame) -> None:
             xticks=ROWS,
             xticklabels=[f"{r:,}" for r in ROWS],
         )
-        axes.legend(fontsize=8)
+        axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, frameon=False)
     figure.axes[0].set_ylabel("accuracy over source-only, points")
     figure.savefig(OUTPUT / "simulator-cost.png", dpi=100)
 

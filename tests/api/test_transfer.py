@@ -260,3 +260,9 @@ def test_a_curved_sensor_and_fitted_crosstalk_get_no_label_free_deploy(source, r
 def test_a_measured_kernel_contradicts_unchanged_sensors(source, target, transfer):
     with pytest.raises(InputError, match="changed sensor"):
         transfer(source, target, kernel=kernels.Noise(1.0), assume="population")
+
+
+def test_fitted_crosstalk_on_few_rows_gives_no_estimate(rows, transfer):
+    target = rows(300, 1).assign(a=lambda frame: frame["a"] - 0.8 * frame["c"])
+    result = transfer(rows(300, 0), target, kernel="crosstalk")
+    assert (result.strategy, result.verdict, result.risk.estimate) == ("blend", "inconclusive", None)
