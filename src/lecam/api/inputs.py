@@ -8,7 +8,7 @@ import pandas as pd
 
 from lecam.data.files import Table
 from lecam.data.findings import Finding, listing
-from lecam.data.names import find, require, text
+from lecam.data.names import find, locate, require, text
 from lecam.data.problem import Problem, Roles, group_codes, pose
 from lecam.data.sampling import Sample
 from lecam.errors import InputError
@@ -19,8 +19,9 @@ def read_problem(
 ) -> tuple[Problem, Table]:
     """The encoded problem, and the target's table as it came."""
     source_table, table = roles.read(source), roles.read(target)
-    absent = [name for name in source_table.frame if find(name, list(table.frame)) is None]
-    if roles.label is not None or not 0 < len(absent) < source_table.frame.shape[1]:
+    header = list(source_table.frame)
+    absent = [name for name, position in zip(header, locate(header, list(table.frame)), strict=True) if position < 0]
+    if roles.label is not None or not 0 < len(absent) < len(header):
         problem = pose(source_table, table, roles)
     else:  # most likely the label, which is no fault of a sensor
         problem = pose(source_table, table, replace(roles, ignore=[*roles.ignore, *absent]))

@@ -34,6 +34,8 @@ def locate(wanted: Iterable[str], known: Sequence[str]) -> list[int]:
 
 def find(name: str, known: Sequence[str]) -> str | None:
     """The known spelling of a name, if there is one."""
+    if name in known:
+        return name
     (position,) = locate([name], known)
     return known[position] if position >= 0 else None
 

@@ -41,8 +41,8 @@ class Schema:
     def match(self, frame: pd.DataFrame) -> dict[str, str]:
         """The frame's own spelling of each feature that it has."""
         header = list(frame.columns)
-        spare = [name for name in header if name not in set(self.names)] if header != self.names else []
-        present = set(header)
+        present, wanted = set(header), set(self.names)
+        spare = [name for name in header if name not in wanted]
         return {
             name: name if name in present else spare[position]
             for name, position in zip(self.names, locate(self.names, spare), strict=True)
