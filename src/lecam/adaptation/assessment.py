@@ -10,11 +10,10 @@ from lecam.adaptation.strategy import Plan
 from lecam.data.findings import Finding
 from lecam.diagnosis.consequences import Judge, Outlook
 from lecam.diagnosis.explanations import Explanation, Explanations, share_weights
-from lecam.kernels import Chain, Crosstalk
+from lecam.kernels import Chain
 from lecam.learners.models import score_in_blocks
 from lecam.risk.gate import Evidence
 from lecam.risk.intervals import Interval, margin
-from lecam.simulators.rivals import TEMPERED
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,7 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
             "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
         )
         flags.append(Finding("ambiguous_risk", message))
-    is_guess = not (options.assume or remedies.problem.pairs) and surviving[0].rivals.keys() - {TEMPERED}
-    if is_guess and any(isinstance(step, Crosstalk) for step in surviving[0].kernel):
+    if surviving[0].has_fitted_crosstalk and not (options.assume or remedies.problem.pairs):
         message = (
             "Only crosstalk between all columns fits, and that is flexible enough to imitate a new or a moved class; "
             "if you know that only the sensor changed, say so with --assume sensor."

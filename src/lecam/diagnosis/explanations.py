@@ -14,6 +14,7 @@ from lecam.shift import density_ratio
 from lecam.shift.weighting import MAX_UNREACHED
 from lecam.simulators.fitting import FEWEST_ROWS, Candidate, Rival
 from lecam.simulators.lost import dead_columns, lost_cells
+from lecam.simulators.rivals import TEMPERED
 
 ASSUMPTIONS = ("sensor", "population", "class-shares")
 
@@ -40,6 +41,11 @@ class Explanation:
     def unexplained(self) -> float:
         """The share of the target that this explanation visibly fails to reproduce."""
         return max(self.mismatch.unexplained if self.mismatch else 0.0, self.unreached)
+
+    @property
+    def has_fitted_crosstalk(self) -> bool:
+        """Whether the kernel mixes columns by a matrix that was fitted, and so has rivals, rather than given."""
+        return bool(self.rivals.keys() - {TEMPERED}) and any(isinstance(step, Crosstalk) for step in self.kernel)
 
     def side(self, problem: Problem, seed: int) -> Side:
         """The source as this explanation says the target would show it."""
@@ -119,8 +125,7 @@ class _Court:
         # On few rows a large mismatch can be chance, which is no reason to doubt that nothing has changed.
         doubtful = found.estimate > self.tolerance and (found.lower > 0 or explanation.kind != "none")
         # Fitted crosstalk can bend to almost anything, so it has to pass a sharp test with no visible fault.
-        is_flexible = bool(explanation.rivals) and any(isinstance(step, Crosstalk) for step in explanation.kernel)
-        doubtful |= is_flexible and (found.lower > 0 or found.error > self.tolerance / 4)
+        doubtful |= explanation.has_fitted_crosstalk and (found.lower > 0 or found.error > self.tolerance / 4)
         status = "refuted" if found.lower > self.tolerance else "doubtful" if doubtful else "fits"
         return replace(explanation, mismatch=found, status=status)
 
