@@ -18,10 +18,16 @@ _HOMES = {
     "diagnose": "api.diagnose",
     "compare_instruments": "api.deficiency",
     "compare": "api.compare",
+    "transfer_policy": "api.control",
+    "transfer_cells": "api.cells",
+    "infer_hla": "api.hla",
+    "simulate_array": "api.array",
+    "impute_array": "api.array",
+    "compare_arrays": "api.array",
     "LeCamClassifier": "adaptation.estimators",
     "LeCamRegressor": "adaptation.estimators",
 }
-_PACKAGES = ("baselines", "divergences", "experiments", "kernels", "risk", "shift")
+_PACKAGES = ("baselines", "control", "divergences", "experiments", "genomics", "kernels", "risk", "shift", "vision")
 
 __all__ = ["InputError", *_HOMES, *_PACKAGES]
 

@@ -10,7 +10,6 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lecam.adaptation.certification import with_labels_needed
 from lecam.adaptation.options import Options
 from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.remedies import Remedies
@@ -21,6 +20,7 @@ from lecam.data.problem import Problem, Roles, group_codes, pose
 from lecam.data.sampling import Sample
 from lecam.data.schema import Schema
 from lecam.errors import InputError
+from lecam.results.labels import with_labels_needed
 
 _ARRAYS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
 
@@ -81,7 +81,7 @@ class _LeCam(BaseEstimator):
         else:
             adaptation = adapt(problem, options)
             self.predictor_, self.simulator_ = adaptation.predictor, adaptation.simulator
-            self.result_ = with_labels_needed(adaptation.record, self.predictor_)
+            self.result_ = with_labels_needed(adaptation.record, self.predictor_.loss)
         return self
 
     def _problem(self, X: Any, X_target: Any) -> Problem:

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lecam.adaptation.certification import with_labels_needed
 from lecam.adaptation.options import Options
 from lecam.adaptation.queue import Queue
 from lecam.adaptation.repairs import repair_gains
 from lecam.adaptation.run import Adaptation, Progress, adapt
 from lecam.api.inputs import read_problem, target_labels
-from lecam.api.result import Result
 from lecam.api.storage import Contents, check_savable
+from lecam.api.table_result import TableResult
 from lecam.data.files import Table
 from lecam.data.names import find
 from lecam.data.problem import Problem, Roles
@@ -27,6 +26,7 @@ from lecam.errors import InputError
 from lecam.kernels import Chain
 from lecam.kernels.saving import freeze, own_classes
 from lecam.results import folder
+from lecam.results.labels import with_labels_needed
 from lecam.simulators.fitting import parse_kernel
 
 MOST_PLOTTED = 36
@@ -50,7 +50,7 @@ def transfer(
     random_sample: bool = False,
     progress: Progress = lambda stage: None,
     **options: Any,
-) -> Result:
+) -> TableResult:
     """Train a model for the unlabelled `target` from the labelled `source`, and say whether to deploy it.
 
     Tables are paths, or pandas or polars frames. If the target has a `label` column, it serves the certificate
@@ -109,13 +109,13 @@ def _check_savable(options: Options, must_save: bool) -> None:
         warnings.warn(f"{error} The result will work, but only in this process.", stacklevel=3)
 
 
-def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptation, inputs: list[Path]) -> Result:
+def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptation, inputs: list[Path]) -> TableResult:
     predictor, plan, seed = adaptation.predictor, adaptation.plan, adaptation.record.settings.seed
     first, kernel = plan.explanations.tried[0], adaptation.simulator.kernel
     repairs = {}
     if plan.assessed and first.kind == "sensor":
         repairs = repair_gains(adaptation.remedies, plan.assessed, first)
-    record = with_labels_needed(replace(adaptation.record, repairs=repairs), predictor)
+    record = with_labels_needed(replace(adaptation.record, repairs=repairs), predictor.loss)
 
     queue, order = Queue.of(problem, predictor, seed)
     plotted = [shift.name for shift in column_shifts(problem, seed)[:MOST_PLOTTED]]
@@ -133,7 +133,7 @@ def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptati
         folder.PREDICTIONS: contents.tabulate(table, predictor.scores(problem.target.x), "target"),
         folder.TO_LABEL: _to_label(table, order[:MOST_TO_LABEL], predictor.outcome.name),
     }
-    return Result(record, contents, tables, Trusted(type(part) for part in kernel.modules()), inputs)
+    return TableResult(record, contents, tables, Trusted(type(part) for part in kernel.modules()), inputs)
 
 
 def _to_label(table: Table, order: np.ndarray, label: str) -> pd.DataFrame:

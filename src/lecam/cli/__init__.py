@@ -6,9 +6,22 @@ from typing import Any
 import click
 
 from lecam import __version__
-from lecam.errors import InputError
+from lecam.errors import InputError, MissingExtra
 
-COMMANDS = ("demo", "transfer", "predict", "simulate", "certify", "diagnose", "compare", "deficiency", "reproduce")
+COMMANDS = (
+    "demo",
+    "transfer",
+    "predict",
+    "simulate",
+    "certify",
+    "diagnose",
+    "compare",
+    "hla",
+    "cells",
+    "array",
+    "deficiency",
+    "reproduce",
+)
 
 
 class BadInput(click.ClickException):
@@ -29,7 +42,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (InputError, OSError) as error:
+        except (InputError, MissingExtra, OSError) as error:
             raise BadInput(str(error)) from error
 
 

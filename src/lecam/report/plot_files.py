@@ -1,7 +1,9 @@
 """Draw a figure into a file, without pyplot's global state, and with text shown as it is."""
 
+import base64
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,24 @@ def check_plot_path(path: str | os.PathLike[str]) -> None:
 def plot_file(path: str | os.PathLike[str], size: tuple[float, float]) -> Iterator[Figure]:
     """Give a figure of this size in inches, and save it at the end of the block."""
     check_plot_path(path)
+    with _figure(path, size) as figure:
+        yield figure
+
+
+def inline_plot(draw: Callable[[Figure], None], size: tuple[float, float]) -> str:
+    """What `draw` puts on a figure, as the `src` of an image in a report."""
+    with _figure(picture := io.BytesIO(), size) as figure:
+        draw(figure)
+    return inline_png(picture.getvalue())
+
+
+def inline_png(data: bytes) -> str:
+    """A PNG file as the `src` of an image in a report."""
+    return f"data:image/png;base64,{base64.b64encode(data).decode()}"
+
+
+@contextmanager
+def _figure(path: Any, size: tuple[float, float]) -> Iterator[Figure]:
     with matplotlib.rc_context(STYLE):
         figure = Figure(size, dpi=130, layout="constrained")
         yield figure

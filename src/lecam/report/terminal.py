@@ -16,20 +16,20 @@ WIDTH = 100
 MOST_LISTED = 5
 
 
-def summary(record: Record) -> str:
-    """The verdict, the scores, what changed, and what is assumed."""
+def summary(record: Record, changes: list[str] | None = None) -> str:
+    """The verdict, the scores, what changed (by default, in each column), and what is assumed."""
     loss = record.settings.loss
     scores = [
-        ("source model, on the source", words.score(record.source_risk, loss)),
-        ("source model, on the target", words.score_with_interval(record.unadapted_risk, loss)),
-        ("lecam's model, on the target", words.score_with_interval(record.risk, loss)),
+        words.score(record.source_risk, loss),
+        words.score_with_interval(record.unadapted_risk, loss),
+        words.score_with_interval(record.risk, loss),
     ]
     best = next(iter(record.repairs.items()), None)
     notes = [finding.message for finding in record.findings if finding.message not in record.reason]
     fields = [
         ("Task", [words.task(record)]),
         ("Remedy", [record.strategy_reason]),
-        ("Changes", _changes(record.simulator, list(record.repairs))),
+        ("Changes", _changes(record.simulator, list(record.repairs)) if changes is None else changes),
         (
             "Repair",
             [
@@ -44,8 +44,8 @@ def summary(record: Record) -> str:
         ("Next", list(filter(None, [words.labels_needed(record)]))),
     ]
     heading = f"{words.measure(loss).capitalize()} ({words.basis(record)})"
-    table = "\n".join(f"  {name:<30}{value}" for name, value in scores)
-    return "\n\n".join([verdict(record), f"{heading}\n{table}", _fields(fields)])
+    table = "\n".join(f"  {name:<31}{value}" for name, value in zip(words.contenders(record), scores, strict=True))
+    return "\n\n".join([verdict(record), f"{heading}\n{table}", labelled_lines(fields)])
 
 
 def verdict(record: Record) -> str:
@@ -55,7 +55,7 @@ def verdict(record: Record) -> str:
 
 def reminder(record: Record) -> str:
     """The verdict, with the assumption that a deploy rests on."""
-    assumption = f"\n{_fields([('Assumes', record.assumptions[:1])])}" if record.verdict == "deploy" else ""
+    assumption = f"\n{labelled_lines([('Assumes', record.assumptions[:1])])}" if record.verdict == "deploy" else ""
     return f"Verdict: {verdict(record)}{assumption}"
 
 
@@ -112,7 +112,7 @@ def diagnosis_summary(diagnosis: Diagnosis) -> str:
         ("Advice", [diagnosis.advice.message]),
     ]
     headline = f"SHIFT: {', '.join(diagnosis.kinds)}." if diagnosis.shift else "NO SHIFT DETECTED."
-    return f"{headline}\n\n{_fields(fields)}"
+    return f"{headline}\n\n{labelled_lines(fields)}"
 
 
 def comparison_summary(comparison: pd.DataFrame) -> str:
@@ -155,7 +155,7 @@ def _first(lines: list[str], where: str) -> list[str]:
     return lines if rest <= 1 else [*lines[:MOST_LISTED], f"and {rest:,} more, {where}"]
 
 
-def _fields(fields: list[tuple[str, list[str]]]) -> str:
+def labelled_lines(fields: list[tuple[str, list[str]]]) -> str:
     return "\n".join(
         textwrap.fill(line, WIDTH, initial_indent=f"{'' if k else name:<9}", subsequent_indent=" " * 11)
         for name, lines in fields

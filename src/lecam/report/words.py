@@ -42,12 +42,19 @@ def amount(value: float, loss: str) -> str:
 
 def measure(loss: str) -> str:
     """What people call the score: accuracy rather than error rate."""
-    return {"error_rate": "accuracy", "balanced_error": "balanced accuracy"}.get(loss, WORDS[loss])
+    return {"error_rate": "accuracy", "balanced_error": "balanced accuracy", "negative_return": "return"}.get(
+        loss, WORDS[loss]
+    )
 
 
-def score(value: float, loss: str) -> str:
+def as_score(risk: float, loss: str) -> float:
     """A risk as that score."""
-    return amount(value if measure(loss) == WORDS[loss] else 1 - value, loss)
+    return -risk if loss == "negative_return" else risk if measure(loss) == WORDS[loss] else 1 - risk
+
+
+def score(risk: float, loss: str) -> str:
+    """A risk as that score, in words."""
+    return amount(as_score(risk, loss), loss)
 
 
 def score_with_interval(risk: Any, loss: str) -> str:
@@ -62,15 +69,24 @@ def basis(record: Record) -> str:
     """Where the estimate comes from."""
     confidence = f"{1 - record.settings.alpha:.10%}".rstrip("%0").rstrip(".")
     if record.risk.basis == "labels":
-        return f"{confidence}% intervals from {record.rows['labelled']:,} labelled target rows"
+        return f"{confidence}% intervals from {record.rows['labelled']:,} labelled target {record.samples}"
     if record.risk.basis == "simulation":
         return f"approximate {confidence}% intervals, without target labels"
     return "no estimate is possible without target labels"
 
 
+def contenders(record: Record) -> list[str]:
+    """The three scores' names: on the source, before and after."""
+    model = "policy" if record.field == "control" else "model"
+    return [f"source {model}, on the source", f"source {model}, on the target", f"lecam's {model}, on the target"]
+
+
 def task(record: Record) -> str:
     """The task, loss and budget."""
     settings = record.settings
+    if settings.loss == "negative_return":
+        origin = "as you set it" if settings.budget_given else "halfway from the clean return to an idle policy's"
+        return f"control of {short(record.label)!r}; the return must be at least {number(-settings.budget)}, {origin}"
     origin = "as you set it" if settings.budget_given else "halfway from the source model's to a constant answer's"
     return (
         f"{record.task} of {short(record.label)!r}; the budget for the {WORDS[settings.loss]} is "
@@ -85,7 +101,9 @@ def labels_needed(record: Record) -> str | None:
         return None
     if risk.lower is not None and risk.lower > risk.budget:
         return None
-    how = "Label rows from the top of to_label.csv and run lecam certify"
+    if not needed:
+        return None
+    how = f"Label {record.samples} from the top of to_label.csv and run lecam certify"
     if likely := needed.get("at_the_estimate"):
         return f"{how}: about {likely:,} in all should confirm a deploy without any assumption."
     if risk.estimate is not None and risk.estimate > risk.budget:

@@ -18,6 +18,11 @@ REPRODUCTIONS = {
     "invariance-trap": "An invariant encoder drops a useful dimension, and loses on the source.",
     "proxy-blindness": "Wide-bandwidth MMD misses a total variation of 0.40; the gate does not.",
     "consistency": "The error of the estimated deficiency as samples grow.",
+    "cifar10": "Blurred, noisy CIFAR-10: Le Cam against source-only and the invariance methods.",
+    "control-1d": "One noisy sensor: naive, invariant, static and Kalman controllers.",
+    "control-2d": "A clean and a noisy sensor: the same four controllers.",
+    "hopper": "Hopper through noisy sensors: naive, randomised and Le Cam agents.",
+    "hla": "Fifteen HLA haplotypes from low-resolution typings, beside the Bayes-optimal answer.",
 }
 
 

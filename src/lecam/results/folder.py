@@ -13,7 +13,8 @@ from lecam.results.record import FORMAT, Record
 
 RECORD, REPORT, PREDICTIONS, TO_LABEL = "result.json", "report.html", "predictions.csv", "to_label.csv"
 MODEL, ESTIMATORS = "model.safetensors", "estimators.skops"
-FILES = (RECORD, REPORT, PREDICTIONS, TO_LABEL, MODEL, ESTIMATORS)
+CELLS = "target.h5ad"
+FILES = (RECORD, REPORT, PREDICTIONS, TO_LABEL, MODEL, ESTIMATORS, CELLS)
 
 
 def paths_among(inputs: Iterable[Any]) -> list[Path]:
@@ -81,6 +82,11 @@ def write_record(folder: Path, record: Record, report: str) -> None:
             Path(scratch, name).write_text(text, encoding="utf-8")
         for name in texts:
             Path(scratch, name).replace(folder / name)
+
+
+def saved_tables(folder: Path) -> dict[str, Any]:
+    """Where a result's predictions and its list to label lie."""
+    return {name: folder.resolve() / name for name in (PREDICTIONS, TO_LABEL)}
 
 
 def read_record(folder: Path) -> Record:

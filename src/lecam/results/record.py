@@ -1,6 +1,7 @@
 """What a run found, as plain data. `result.json` is this record."""
 
-from dataclasses import asdict, dataclass, field, replace
+import dataclasses
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lecam.data.findings import Finding
@@ -8,6 +9,8 @@ from lecam.risk.gate import Decision, Evidence, decide
 from lecam.risk.intervals import Interval
 
 FORMAT = 1
+SAMPLES = {"tables": "rows", "images": "images", "control": "episodes", "cells": "cells"}
+"""Each field, and what it calls its samples."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,16 @@ class Record:
     fit_checks: list[Check]
     fit_findings: list[Finding]
     loss_variation: float
-    labels_needed: dict[str, int | None] = field(default_factory=dict)
+    labels_needed: dict[str, int | None] = dataclasses.field(default_factory=dict)
     labelled_unadapted: Interval | None = None
-    label_findings: list[Finding] = field(default_factory=list)
-    looks: list[str] = field(default_factory=list)
+    label_findings: list[Finding] = dataclasses.field(default_factory=list)
+    looks: list[str] = dataclasses.field(default_factory=list)
+    field: str = "tables"
+
+    @property
+    def samples(self) -> str:
+        """rows, images, episodes or cells."""
+        return SAMPLES[self.field]
 
     @property
     def verdict(self) -> str:
@@ -106,7 +115,9 @@ class Record:
         """What has to be true for the verdict and the interval to hold."""
         if self.risk.basis != "labels":
             return self.shift_assumptions
-        assumptions = ["The labelled rows are a random sample of the rows that the model will meet, rightly labelled."]
+        assumptions = [
+            f"The labelled {self.samples} are a random sample of those the model will meet, rightly labelled."
+        ]
         if self.task == "regression":
             assumptions.append("The loss is unbounded, so the interval is approximate: rare huge errors may be unseen.")
         return (
@@ -129,7 +140,8 @@ class Record:
         else:
             within = evidence.labelled.upper <= self.settings.budget
             message = (
-                f"{self.rows['labelled']:,} labelled target rows {'show' if within else 'do not show'} that the "
+                f"{self.rows['labelled']:,} labelled target {self.samples} "
+                f"{'show' if within else 'do not show'} that the "
                 "risk is within the budget."
             )
             last = Check("labels", "passed" if within else "failed", message)
@@ -156,6 +168,7 @@ class Record:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Record":
         """Undo `to_dict`."""
+        data = {"field": "tables"} | data
         fields: dict[str, Any] = {
             name: (data["basis"] if name in _INNER else data)[name] for name in cls.__dataclass_fields__
         }
@@ -170,7 +183,7 @@ class Record:
 
     @property
     def _decision(self) -> Decision:
-        return decide(self.evidence, self.settings.budget, self.settings.tolerance)
+        return decide(self.evidence, self.settings.budget, self.settings.tolerance, self.samples)
 
     def _risk(self, labelled: Interval | None, label_free: Interval | None) -> Risk:
         """Labels speak, unless they leave the verdict to a narrower label-free interval that they agree with."""

@@ -39,30 +39,32 @@ class Decision:
     by_labels: bool = False
 
 
-def decide(evidence: Evidence, budget: float, tolerance: float) -> Decision:
+def decide(evidence: Evidence, budget: float, tolerance: float, samples: str = "rows") -> Decision:
     """Labels first; then refutation; then a deploy that is conditional on the named assumption."""
     labelled, risk = evidence.labelled, evidence.label_free
     if labelled and labelled.upper <= budget:
         if (evidence.observed or 0) > budget:
             return Decision("inconclusive", "A random sample passed, but the loss on later labels is over the budget.")
-        return Decision("deploy", "Labelled target rows show that the risk is within the budget.", True)
+        return Decision("deploy", f"Labelled target {samples} show that the risk is within the budget.", True)
     if labelled and labelled.lower > budget:
-        return Decision("refuse", "Labelled target rows show that the risk is over the budget.", True)
+        return Decision("refuse", f"Labelled target {samples} show that the risk is over the budget.", True)
     if evidence.refutation:
         return Decision("refuse", evidence.refutation)
     if risk and risk.lower > budget and not (labelled and labelled.upper < risk.lower):
         return Decision("refuse", "The whole interval of the estimated risk is over the budget.")
-    if doubts := _doubts(evidence, budget, tolerance):
+    if doubts := _doubts(evidence, budget, tolerance, samples):
         return Decision("inconclusive", " ".join(doubts[:2]))
     return Decision("deploy", "The risk is within the budget, if the assumption holds.")
 
 
-def _doubts(evidence: Evidence, budget: float, tolerance: float) -> list[str]:
+def _doubts(evidence: Evidence, budget: float, tolerance: float, samples: str) -> list[str]:
     doubts = []
     if evidence.contradicted:
-        doubts.append("The labelled rows do worse than the label-free interval allows, so its assumption is false.")
+        doubts.append(
+            f"The labelled {samples} do worse than the label-free interval allows, so its assumption is false."
+        )
     elif evidence.observed is not None and not evidence.observed <= budget:
-        doubts.append("The loss on the labelled target rows is over the budget.")
+        doubts.append(f"The loss on the labelled target {samples} is over the budget.")
     doubts += [flag.message for flag in evidence.flags]
     risk, partition = evidence.label_free, evidence.partition
     if doubts:
@@ -71,8 +73,8 @@ def _doubts(evidence: Evidence, budget: float, tolerance: float) -> list[str]:
         return ["The risk cannot be estimated without labels."]
     if not partition.upper <= tolerance:
         doubts.append(
-            f"The model's outputs on target and simulated rows may differ by up to {partition.upper:.2f}, "
-            f"which is over the tolerance of {tolerance:g}; more rows would narrow that."
+            f"The model's outputs on target and simulated {samples} may differ by up to {partition.upper:.2f}, "
+            f"which is over the tolerance of {tolerance:g}; more {samples} would narrow that."
         )
     if not risk.upper <= budget:
         doubts.append("The interval of the estimated risk reaches over the budget.")

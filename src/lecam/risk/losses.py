@@ -10,6 +10,7 @@ WORDS = {
     "cost": "cost per row",
     "absolute_error": "mean absolute error",
     "squared_error": "mean squared error",
+    "negative_return": "negative return",
 }
 FOR_CLASSES = ("error_rate", "balanced_error")
 FOR_NUMBERS = ("absolute_error", "squared_error")

@@ -1,0 +1,1 @@
+"""Control: train in the clean simulator, and act through noisy sensors."""

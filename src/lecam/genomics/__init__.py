@@ -1,0 +1,1 @@
+"""HLA typing, single cells and genotyping arrays. These are research tools, not validated for clinical use."""

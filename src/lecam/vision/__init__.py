@@ -1,0 +1,1 @@
+"""Images: learn the camera, and train one network for both."""
