@@ -1,0 +1,1 @@
+"""From sequence to a genotyping array, and back to dosages."""
