@@ -21,7 +21,7 @@ class Alphabet:
         for index, name in enumerate(self.names):
             self.members[first_field(name)].append(index)
         self.members = dict(self.members)
-        self.names += sorted({with_01(name) for name in others} - set(self.names))
+        self.names += sorted({with_01(x) for name in others for x in (name, first_field(name))} - set(self.names))
         self.index = {name: index for index, name in enumerate(self.names)}
 
     def allowed(self, copy: Copy) -> frozenset[int]:

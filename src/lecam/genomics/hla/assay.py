@@ -8,6 +8,7 @@ import numpy as np
 
 from lecam.genomics.hla.alleles import ABSENT, first_field, is_vague
 from lecam.genomics.hla.groups import fingerprints, number
+from lecam.genomics.hla.pairs import Pairs
 from lecam.genomics.hla.typings import UNTYPED, Copy, Reading, Typings, unphased
 
 DETAILS = ("untyped", "first_field", "two_fields", "allele_list")
@@ -72,6 +73,26 @@ class Assay:
             codes.append(code)
             readings.append([((x, y, 1), (y, x, 2)) if phased else unphased([(x, y)]) for x, y, phased in distinct])
         return Typings(np.arange(len(ways)), populations, self.loci, np.column_stack(codes), readings)
+
+    def usual_reports(self, haplotypes: np.ndarray) -> np.ndarray:
+        """What is reported of single haplotypes at each locus's commonest detail, a list counting as a first field."""
+        details = np.where(self.details == LIST, FIRST_FIELD, self.details)
+        tables = (table[np.bincount(details[..., j].ravel()).argmax()] for j, (_, table) in enumerate(self.outcomes))
+        return np.column_stack([table[alleles] for table, alleles in zip(tables, haplotypes.T, strict=True)])
+
+    def genotypes(self, pairs: Pairs, ways: np.ndarray | slice = slice(None)) -> tuple[Pairs, np.ndarray]:
+        """As `Pairs.genotypes`, but certain for a person typed in full, however few of the phases are listed."""
+        genotypes, genotype = pairs.genotypes()
+        in_full = (self.details[ways] == TWO_FIELDS).all((1, 2))
+        return genotypes.weighted(np.where(in_full[genotypes.person], 1, genotypes.probability)), genotype
+
+    def is_blank(self) -> np.ndarray:
+        """For each way of typing, whether it says nothing at all."""
+        return self.details.max((1, 2)) == NOTHING
+
+    def unresolved(self) -> np.ndarray:
+        """For each way of typing, how many copies could be an allele that the reference lacks."""
+        return (self.details <= FIRST_FIELD).sum((1, 2))
 
     def describe(self) -> dict[str, Any]:
         """For each locus, the share of copies at each detail, and of people whose phase is known."""

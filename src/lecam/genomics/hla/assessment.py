@@ -59,12 +59,15 @@ def simulated_evidence(simulation: Simulation, answers: Pairs, log_likelihood: n
     losses = 1 - alleles_right(simulation.answers.haplotypes, simulation.truth).mean(1) / 2
     sureness = _cells(simulation.answers.probability, answers.probability, simulation.units)
     fit = _cells(simulation.log_likelihood, log_likelihood, simulation.units)
-    sizes = len(np.unique(simulation.units)), len(log_likelihood)
-    distances = [
-        partition_distance(*(side.shares * size for side, size in zip(cells, sizes, strict=True)), alpha)
-        for cells in (sureness, fit)
-    ]
+    people, real = len(np.unique(simulation.units)), len(log_likelihood)
+    distances = [partition_distance(people * x.shares, real * y.shares, alpha) for x, y in (sureness, fit)]
     distance = max(distances, key=lambda each: each.estimate)
+    if distance.lower > TOLERANCE and np.median(log_likelihood) > np.median(simulation.log_likelihood):
+        message = (
+            "These people fit the reference much better than its own held-out people do, so the accuracy is not "
+            "estimated. Was the reference made from them, or from their relatives?"
+        )
+        return Evidence(partition=distance, flags=[Finding("fits_too_well", message)])
     if distance.lower > TOLERANCE:
         refutation = (
             f"These people are unlike the reference's (they differ by at least {distance.lower:.2f}), so the "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from lecam.genomics.hla.alphabet import People
 from lecam.genomics.hla.groups import shares
@@ -12,7 +12,9 @@ from lecam.genomics.hla.prior import Prior
 
 PULL = 10.0
 """The precision of the Gaussian prior that holds the rule near leaving the probabilities as they are."""
-_NEUTRAL = np.array([1.0, 0, 0, 0, 1, 0])
+CLEAR_GAIN = 7.5
+"""The gain in log-likelihood that the features must bring; chance brings that once in a hundred."""
+_NEUTRAL = np.array([1.0, 0, 0, 0, 0, 1, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,8 @@ class Candidates:
     """Genotypes, what is known of each, and for each person the doubts that the true one is among them.
 
     The features are the log probability, the log frequency of the alleles in the population and in all, and the
-    number of homozygous loci. The doubts are minus the log of the probability listed, and the unresolved copies.
+    number of homozygous loci, once more if the population is unknown. The doubts are minus the log of the
+    probability listed, and the number of unresolved copies.
     """
 
     genotypes: Pairs
@@ -30,7 +33,7 @@ class Candidates:
     @classmethod
     def of(cls, genotypes: Pairs, prior: Prior, people: People, unresolved: np.ndarray) -> "Candidates":
         populations = people.populations[genotypes.person]
-        features = np.zeros((4, len(populations)))
+        features = np.zeros((5, len(populations)))
         features[0] = np.log(genotypes.probability)
         for (first, second), counts in zip(genotypes.haplotypes.T, prior.allele_counts, strict=True):
             pooled = (counts.sum(0) + 0.5) / counts.sum()
@@ -38,6 +41,7 @@ class Candidates:
             features[1] += own[populations, first] + own[populations, second]
             features[2] += pooled[first] + pooled[second]
             features[3] += first == second
+        features[4] = features[3] * (populations < 0)
         listed = np.bincount(genotypes.person, genotypes.probability).clip(max=1)
         return cls(genotypes, features, np.array([-np.log(listed), unresolved / 10]))
 
@@ -50,10 +54,10 @@ class Candidates:
         return cls(Pairs.joined(genotypes), features, doubts)
 
     def probabilities(self, rule: np.ndarray) -> np.ndarray:
-        """Each genotype's probability under a rule: four weights for the features, and two for the doubts."""
+        """Each genotype's probability under a rule: five weights for the features, and two for the doubts."""
         person = self.genotypes.person
         return (
-            shares(person, rule[:4] @ self.features, self.doubts.shape[1])[0] * np.exp(-rule[4:] @ self.doubts)[person]
+            shares(person, rule[:5] @ self.features, self.doubts.shape[1])[0] * np.exp(-rule[5:] @ self.doubts)[person]
         )
 
 
@@ -64,12 +68,16 @@ def train(candidates: Candidates, is_true: np.ndarray, weights: np.ndarray) -> n
     listed, unlisted = weights * is_listed, weights * ~is_listed
 
     def objective(rule: np.ndarray) -> tuple[float, np.ndarray]:
-        share, doubt = shares(person, rule[:4] @ features, len(weights))[0], rule[4:] @ doubts + 1e-6
+        share, doubt = shares(person, rule[:5] @ features, len(weights))[0], rule[5:] @ doubts + 1e-6
         fit = weights[person[is_true]] @ np.log(share[is_true] + 1e-300)
         fit += unlisted @ np.log(-np.expm1(-doubt)) - listed @ doubt
         slopes = features @ (listed[person] * (is_true - share)), doubts @ (unlisted / np.expm1(doubt) - listed)
         away = rule - _NEUTRAL
         return PULL * away @ away / 2 - fit, PULL * away - np.concatenate(slopes)
 
-    bounds = [(0.2, 3), (-2, 2), (-2, 2), (-2, 2), (0, 5), (0, 5)]
-    return minimize(objective, _NEUTRAL + [0, 0, 0, 0, 0, 0.01], jac=True, method="L-BFGS-B", bounds=bounds).x
+    def fitted(reach: float) -> OptimizeResult:
+        bounds = [(1 - 0.4 * reach, 1 + reach), *[(-reach, reach)] * 4, (0, 5), (0, 5)]
+        return minimize(objective, _NEUTRAL + [0, 0, 0, 0, 0, 0, 0.01], jac=True, method="L-BFGS-B", bounds=bounds)
+
+    plain, reweighted = fitted(0), fitted(2)
+    return reweighted.x if plain.fun - reweighted.fun > CLEAR_GAIN else plain.x

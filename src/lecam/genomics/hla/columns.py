@@ -57,7 +57,7 @@ class Sheet:
 
     def share(self, column: str, pattern: str) -> float:
         """The share of those cells in which the pattern occurs."""
-        return float(np.mean([bool(re.search(pattern, cell)) for cell in self.filled(column)] or [0]))
+        return float(np.mean([bool(re.search(pattern, cell)) for cell in self.filled(column)] or [False]))
 
     def gene(self, column: str) -> str | None:
         """The gene that a column is named after, or else the one that its cells name."""

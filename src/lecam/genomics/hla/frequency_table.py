@@ -1,12 +1,15 @@
 """Read a table of haplotype frequencies or counts."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lecam.data.files import read_table
+from lecam.data.names import loose
 from lecam.errors import InputError
 from lecam.genomics.hla.alleles import Damaged, in_order, is_vague
 from lecam.genomics.hla.columns import Sheet
@@ -25,13 +28,13 @@ COMPLETE = 0.95
 class FrequencyTable:
     """Haplotypes by name (a column for each locus), their populations and their copies.
 
-    `covered` is the least that any population's frequencies add up to.
+    `covered` is the least that any population's frequencies add up to, and whose they are.
     """
 
     haplotypes: pd.DataFrame
     populations: np.ndarray
     counts: np.ndarray
-    covered: float
+    covered: tuple[float, str]
     size_is_estimated: bool
 
 
@@ -55,7 +58,7 @@ def populations_in_header(sheet: Sheet) -> list[str]:
 def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *, pooled: bool) -> FrequencyTable:
     """Read the table, whose column `population` may split it. `people` is the size of its sample, if known."""
     columns, haplotypes = value_columns(sheet), _haplotypes(sheet)
-    groups = populations_in_header(sheet) or [sheet[population] if population else ""]
+    groups: list[Any] = populations_in_header(sheet) or [sheet[population] if population else ""]
     rows = pd.concat(
         pd.DataFrame({"group": group, "value": _numbers(sheet, name, len(columns) > 1)}, index=haplotypes.index)
         for group, name in zip(groups, columns, strict=True)
@@ -67,14 +70,17 @@ def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *
     if is_total.any() and not is_total.all():  # those rows repeat the others
         rows = rows[is_total == pooled]
     are_counts = columns[0] in sheet.named(_COUNTS) or (rows["value"] % 1 == 0).all() and rows["value"].sum() > 102
-    counts, covered = rows["value"].to_numpy(copy=True), 1.0
+    counts, covered = rows["value"].to_numpy(copy=True), (1.0, sheet.name)
     if not are_counts:
         in_percent = bool(re.search("(?i)%|percent|pct", columns[0]))
-        for group, positions in rows.groupby("group").indices.items():
-            frequencies = _frequencies(counts[positions], in_percent, f"{sheet.name}" + f" for {group}" * bool(group))
-            counts[positions], covered = frequencies * _copies(frequencies), min(covered, frequencies.sum())
+        for positions in rows.groupby(rows["group"].map(loose).to_numpy()).indices.values():
+            group = rows["group"].iloc[positions[0]]
+            where = sheet.name + f" for {group!r}" * bool(group)
+            frequencies = _frequencies(counts[positions], in_percent, where)
+            counts[positions] = frequencies * _copies(frequencies)
+            covered = min(covered, (frequencies.sum(), where))
         if people:
-            counts *= 2 * people * covered / counts.sum()
+            counts *= 2 * people * covered[0] / counts.sum()
     counts *= min(1, MOST_COPIES / counts.sum())
     populations = rows["group"].to_numpy(dtype=object)
     return FrequencyTable(haplotypes.loc[rows.index], populations, counts, covered, not (are_counts or people))
@@ -82,7 +88,9 @@ def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *
 
 def _numbers(sheet: Sheet, column: str, may_be_blank: bool) -> np.ndarray:
     cells = pd.DataFrame({column: sheet.table.verbatim(column)})
-    values = pd.to_numeric(read_table(cells).frame[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    with suppress(InputError):  # the cell at fault is named below, by its own row
+        cells = read_table(cells).frame
+    values = pd.to_numeric(cells[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if (bad := ~((values >= 0) & np.isfinite(values)) & ~(np.isnan(values) & may_be_blank)).any():
         raise InputError(f"{sheet.name}, row {sheet.rows[bad][0]}: {sheet[column][bad][0]!r} is not a frequency.")
     return values
@@ -111,6 +119,7 @@ def _copies(frequencies: np.ndarray) -> float:
 def _haplotypes(sheet: Sheet) -> pd.DataFrame:
     """The alleles of each row, from one column of haplotypes or a column for each locus."""
     joined = [name for name in sheet.of_alleles() if sheet.share(name, r"\*.*\*") > 0.5]
+    parts: list[list[tuple[str, str | None]]]
     if joined:
         parts = [[(part, None) for part in re.split(r"\s*~\s*|(?<=[\dNLSQ])[-\s]+", cell)] for cell in sheet[joined[0]]]
     elif genes := {name: gene for name in sheet.columns if (gene := sheet.gene(name))}:

@@ -47,7 +47,7 @@ class Parser:
     """
 
     def __init__(self, *, homozygous: bool = False, reference: bool = False) -> None:
-        self.homozygous, self._reference, codes = homozygous, reference, Codes()
+        self.homozygous, self.reference, codes = homozygous, reference, Codes()
         self.copy = cache(lambda text, gene: read_copy(text, gene, codes))
 
     def block(self, text: str, gene: str | None = None) -> Block:
@@ -91,12 +91,12 @@ class Parser:
                 block.has_blank |= bool(typed[0])
                 typed.insert(int(0 in sides), UNTYPED if doubtful else self._partner(locus, typed[0]))
             elif not typed:
-                typed = 2 * [_NONE if locus == DRB345 and self._reference else UNTYPED]
+                typed = 2 * [_NONE if locus == DRB345 and self.reference else UNTYPED]
             alternative[locus] = (typed[0], typed[1])
         block.alternatives.append(alternative)
 
     def _partner(self, locus: str, copy: Copy) -> Copy:
-        if locus == DRB345 and copy and (self._reference or self.homozygous):
+        if locus == DRB345 and copy and (self.reference or self.homozygous):
             return copy | _NONE
         return copy if self.homozygous else UNTYPED
 

@@ -46,11 +46,12 @@ def largest(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
     return found
 
 
-def best(group: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+def best(group: np.ndarray, weights: np.ndarray, most: int | np.ndarray) -> np.ndarray:
     """The positions of each group's `most` heaviest rows, by group and then by falling weight."""
     order = np.lexsort((-weights, group))
     ordered = group[order]
-    return order[np.arange(len(order)) - starts_of(np.bincount(ordered))[ordered] < most]
+    limit = most[ordered] if isinstance(most, np.ndarray) else most
+    return order[np.arange(len(order)) - starts_of(np.bincount(ordered))[ordered] < limit]
 
 
 def shares(group: np.ndarray, log_weights: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,9 @@ from lecam.genomics.hla.alphabet import Options
 from lecam.genomics.hla.groups import best, fingerprints, largest, number, spread, starts_of
 from lecam.genomics.hla.prior import Prior
 
+MOST_STEPS = 500_000
+"""The most steps of one pattern at one locus. Only untyped loci in a row reach it, and lose their rarest paths."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Edges:
@@ -35,11 +38,16 @@ class Lattice:
         self._states = prior.state(self._earlier, populations)
         # For each entry, by pattern: its state, and the share of the pattern in all its paths and in the likeliest.
         self._starts, self._state = np.arange(count + 1), np.arange(count)
-        self._share, self.top = np.ones(count), np.ones(count)
+        self._share: np.ndarray = np.ones(count)
+        self._top = np.ones(count)
 
     def extend(self, parents: np.ndarray, sets: np.ndarray, options: Options) -> np.ndarray:
         """Make new patterns from old ones and a set each. Give the probability of each set, given its parent."""
         pattern, source = spread(self._starts, parents)
+        room = MOST_STEPS // np.diff(options.set_starts)[sets]
+        if (np.diff(self._starts)[parents] > room).any():
+            kept = best(pattern, self._share[source], room)
+            pattern, source = pattern[kept], source[kept]
         which, place = spread(options.set_starts, sets[pattern])
         pattern, source, allele = pattern[which], source[which], options.alleles[place]
         chance, state = self._step(self._state[source], allele)
@@ -52,10 +60,10 @@ class Lattice:
         (first,), entry = np.nonzero(is_first), np.cumsum(is_first) - 1
         totals = np.bincount(pattern, self._share[source] * chance, len(parents))
         chance /= totals[pattern]
-        top = self.top[source] * chance
+        top = self._top[source] * chance
         self._edges.append(_Edges(np.append(first, len(order)), source, allele, chance, top))
         self._starts, self._state = starts_of(np.bincount(pattern[first], minlength=len(parents))), state[order[first]]
-        self._share, self.top = np.bincount(entry, self._share[source] * chance), largest(entry, top, len(first))
+        self._share, self._top = np.bincount(entry, self._share[source] * chance), largest(entry, top, len(first))
         return totals
 
     def _step(self, states: np.ndarray, alleles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +83,7 @@ class Lattice:
 
     def best_share(self, patterns: np.ndarray) -> np.ndarray:
         """The share of its likeliest haplotype in each whole pattern, which has one entry."""
-        return self.top[self._starts[patterns]]
+        return self._top[self._starts[patterns]]
 
     def haplotypes(self, patterns: np.ndarray, floors: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
         """Each whole pattern's likeliest haplotypes with a share of at least its floor: starts, alleles and shares."""

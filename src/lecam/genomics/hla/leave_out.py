@@ -1,4 +1,4 @@
-"""The prior's probability of each reference haplotype when its owner is left out, and the weights that are best at it."""
+"""Predict each reference haplotype without its owner, and learn the weights that do it best."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from lecam.genomics.hla.groups import fingerprints, mixed, number, starts_of
 from lecam.genomics.hla.pairs import Panel
 from lecam.genomics.hla.prior import Contexts, Weights, features
 
-PULL = 1.0
+PULL = 3.0
 """The precision of the Gaussian prior that holds weights near their initial values where the data say little."""
 STEPS = 30
 
@@ -92,7 +92,7 @@ class LeaveOut:
         """The weights under which left-out haplotypes are likeliest."""
         others, copies, size = self.others(panel.counts, panel.own), self._by_step(panel.counts), start.kinds.size
         centres = np.array([np.bincount(self._kind, x, len(start.kinds)) for x in others.features])
-        centres /= np.bincount(self._kind, minlength=len(start.kinds)).clip(1)
+        centres = centres / np.bincount(self._kind, minlength=len(start.kinds)).clip(1)
         centred = others.features - centres[:, self._kind]
 
         def flat(weights: Weights) -> np.ndarray:  # centred features make the search several times shorter

@@ -18,8 +18,6 @@ from lecam.results.record import FORMAT, Risk
 from lecam.risk.gate import Decision, Evidence, decide
 
 NOTICE = "This is a research tool, not validated for clinical use."
-LEAST_COPIES = 0.05
-"""A haplotype expected in fewer copies than this is left out of the frequencies."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +52,7 @@ class Outcome:
         starts = starts_of(np.bincount(inference.pairs.person).clip(max=self.top))
         notes = {
             "damaged cell": pd.Index(problem.typings.samples).isin(problem.damaged_people),
-            "no typing": ~inference.assay.details.any((1, 2)),
+            "no typing": inference.assay.is_blank(),
             "population not in the reference": problem.typings.populations < 0,
             "first field not in the reference": inference.guessed > 0,
             "no pair of EM's haplotypes fits": inference.answered.fell_back,
@@ -74,12 +72,10 @@ class Outcome:
         """These people's haplotypes, commonest first: population, haplotype, frequency, lower and upper."""
         problem, parts = self.inference.problem, []
         for population, found in self.inference.frequencies(self.alpha):
-            copies = 2 * (problem.typings.populations == population).sum() * found.frequency
-            rows = np.argsort(-copies, kind="stable")[: max((copies >= LEAST_COPIES).sum(), 1)]
-            columns = {name: getattr(found, name)[rows] for name in ("frequency", "lower", "upper")}
+            columns = {name: getattr(found, name) for name in ("frequency", "lower", "upper")}
             names = {
                 "population": [*problem.populations, "other"][population],
-                "haplotype": spell(problem.alphabets, found.haplotypes[rows]),
+                "haplotype": spell(problem.alphabets, found.haplotypes),
             }
             parts.append(pd.DataFrame(names | columns))
         return pd.concat(parts, ignore_index=True)
@@ -98,7 +94,7 @@ class Outcome:
     @cached_property
     def held_out(self) -> HeldOut | None:
         """How the same method fared on reference people who were held out and typed as these people were."""
-        return self.inference.simulation and held_out(self.inference.simulation)
+        return held_out(self.inference.simulation) if self.inference.simulation else None
 
     @property
     def verdict(self) -> str:

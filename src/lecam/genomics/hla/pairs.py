@@ -11,7 +11,7 @@ from lecam.genomics.hla.groups import best, fingerprints, number
 class Panel:
     """Rows of allele numbers, each with its population and its expected number of copies.
 
-    Leaving an owner out takes `own` copies from each of its rows: all of a person's, or one from a table's row.
+    Leaving an owner out takes `own` copies from each of its rows: all of a person's, or a few from a table's row.
     """
 
     haplotypes: np.ndarray

@@ -65,7 +65,7 @@ def read_problem(
         source = read_frequencies(other, columns.reference, reference_size, pooled=columns.typings is None)
         named, written = {locus: set(names) for locus, names in source.haplotypes.items()}, source.populations
         findings += _size_findings(other, source)
-        flags += _coverage_flags(other, source)
+        flags += _coverage_flags(source)
     else:
         if reference_size:
             raise InputError(f"--reference-size is for a table of frequencies, but {other.name} lists people.")
@@ -139,7 +139,9 @@ def _panel(table: FrequencyTable, loci: list[str], alphabets: list[Alphabet], po
     haplotypes = np.column_stack(columns).astype(np.int16)
     merged, rows = number(fingerprints(populations, *haplotypes.T))
     counts = np.bincount(merged, table.counts)
-    return Panel(haplotypes[rows], populations[rows], counts, np.arange(len(rows)), counts.clip(max=1))
+    # Frequencies are usually estimated by EM, which phases people so that they share haplotypes. A second copy is
+    # then weak evidence, and leaving out just one would overrate whole haplotypes.
+    return Panel(haplotypes[rows], populations[rows], counts, np.arange(len(rows)), counts.clip(max=2))
 
 
 def _size_findings(sheet: Sheet, table: FrequencyTable) -> Iterator[Finding]:
@@ -151,10 +153,11 @@ def _size_findings(sheet: Sheet, table: FrequencyTable) -> Iterator[Finding]:
         yield Finding("reference_size", message)
 
 
-def _coverage_flags(sheet: Sheet, table: FrequencyTable) -> Iterator[Finding]:
-    if table.covered < COMPLETE:
+def _coverage_flags(table: FrequencyTable) -> Iterator[Finding]:
+    total, where = table.covered
+    if total < COMPLETE:
         message = (
-            f"The frequencies of {sheet.name} add up to only {table.covered:.0%}. Its rare haplotypes are missing, so "
+            f"The frequencies of {where} add up to only {total:.0%}. Its rare haplotypes are missing, so "
             "the probabilities and the estimated accuracy are too high."
         )
         yield Finding("reference_truncated", message)

@@ -1,6 +1,5 @@
-"""Read a table of typings: columns for each locus, GL strings, two haplotypes, or a row for each locus."""
+"""Read a table of typings, and report what is wrong with it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ import pandas as pd
 from lecam.data.findings import Finding, listing
 from lecam.data.names import require
 from lecam.errors import InputError
-from lecam.genomics.hla.alleles import DRB345, MISSING, gene_named, in_order, locus_of
+from lecam.genomics.hla.alleles import DRB345, MISSING, in_order
 from lecam.genomics.hla.columns import PEOPLE, Sheet
-from lecam.genomics.hla.gl import MOST_PHASED, Block, Parser, blocks_of, readings
-from lecam.genomics.hla.groups import fingerprints, number
+from lecam.genomics.hla.gl import MOST_PHASED, Parser, readings
+from lecam.genomics.hla.layouts import Part, gathered, long_part, wide_parts
 from lecam.genomics.hla.typings import NO_READING, Reading, Typings
 
 
@@ -39,23 +38,14 @@ class Read:
     findings: list[Finding]
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """Some columns' share of the typings: for each row, a position among lists of blocks."""
-
-    columns: list[str]
-    codes: np.ndarray
-    blocks: list[list[Block]]
-
-
 def read_typings(sheet: Sheet, parser: Parser, id: str | None = None) -> Read:
     """Read the people of a table. Their populations are left unknown."""
     locus_column = next(iter(sheet.named("locus|gene")), None)
-    parts = [_long(sheet, parser, locus_column)] if locus_column else _wide(sheet, parser)
+    parts = [long_part(sheet, parser, locus_column)] if locus_column else wide_parts(sheet, parser)
     person, first_rows, samples, findings = _people(sheet, id, parts, repeats=locus_column is not None)
     damaged = sorted((cell for part in parts for cell in _damaged(sheet, part, samples[person])), key=lambda c: c.row)
     if locus_column:
-        parts = [_gathered(sheet, parts[0], person, samples)]
+        parts = [gathered(sheet, parts[0], person, samples)]
     codes: dict[str, np.ndarray] = {}
     known: dict[str, dict[Reading, int]] = defaultdict(lambda: {NO_READING: 0})
     loosened = blanks = 0
@@ -72,99 +62,14 @@ def read_typings(sheet: Sheet, parser: Parser, id: str | None = None) -> Read:
     loci = in_order(codes)
     matrix, unknown = np.column_stack([codes[locus] for locus in loci]), np.full(len(samples), -1)
     typings = Typings(samples, unknown, loci, matrix, [list(known[locus]) for locus in loci])
+    if parser.reference and DRB345 in loci:
+        findings.append(Finding("drb345_blank", f"In {sheet.name}, a blank at DRB3, DRB4 and DRB5 means no such gene."))
     findings += _findings(sheet, parts, damaged, int(blanks), int(loosened), parser.homozygous)
     return Read(typings, first_rows, damaged, findings)
 
 
-def _wide(sheet: Sheet, parser: Parser) -> list[_Part]:
-    """A row for each person."""
-    spelled = sheet.of_alleles()
-    genes = {name: gene for name in sheet.columns if (gene := sheet.gene(name))}
-    haplotypes = [name for name in spelled if sheet.share(name, "[+^|]") < 0.5 < sheet.share(name, "~")]
-    strings = [name for name in sheet.named("(hla)?(gl(string)?|genotype|typing)|hla") if name in spelled]
-    strings = strings or [name for name in spelled if name not in genes]
-    if len(haplotypes) == 2:
-        codes, cells = _distinct(sheet, haplotypes)
-        return [_Part(haplotypes, codes, [[parser.block("+".join(pair))] for pair in cells])]
-    if strings and not set(genes) - set(strings):
-        if len(strings) > 1:
-            raise InputError(f"{sheet.name} has several columns of GL strings, {listing(strings)}; keep one.")
-        codes, cells = _distinct(sheet, strings)
-        texts = [blocks_of(text) for (text,) in cells]
-        blocks = {text: parser.block(text) for text in {text for each in texts for text in each}}
-        return [_Part(strings, codes, [[blocks[text] for text in each] for each in texts])]
-    if not genes:
-        raise InputError(
-            f"{sheet.name} has no typings. Name two columns for each locus, such as A_1 and A_2, or give a column "
-            f"of GL strings. Its columns are {listing(sheet.columns, 12)}."
-        )
-    by_locus = defaultdict(list)
-    for name, gene in genes.items():
-        by_locus[locus_of(gene)].append(name)
-    parts = []
-    for locus, columns in by_locus.items():
-        if len(columns) > 2 and locus != DRB345:
-            raise InputError(f"{sheet.name} has {len(columns)} columns for the locus {locus}: {listing(columns)}.")
-        codes, cells = _distinct(sheet, columns)
-        own = [genes[name] for name in columns]
-        if len(columns) == 1:
-            _check_single(sheet, columns[0])
-        parts.append(_Part(columns, codes, [[_locus(parser, list(zip(row, own, strict=True)))] for row in cells]))
-    return parts
-
-
-def _locus(parser: Parser, cells: list[tuple[str, str | None]]) -> Block:
-    """A locus from its cells. One cell alone holds both copies."""
-    if len(cells) > 1:
-        return parser.cells(cells)
-    text, gene = cells[0]
-    return parser.block(
-        text if "+" in text else re.sub(r"\s*[,;]\s*(?=\D|\d{1,4}\b)|(?<=\d)\s+(?=\w)", "+", text), gene
-    )
-
-
-def _check_single(sheet: Sheet, column: str) -> None:
-    if sheet.share(column, r"^[^/+,;\s]+ ?/ ?[^/+,;\s]+$") > 0.5:
-        raise InputError(
-            f"In {sheet.name}, the column {column!r} has cells such as {sheet.filled(column)[0]!r}. A slash means "
-            "'either', so put + between the two copies, or give each a column."
-        )
-
-
-def _long(sheet: Sheet, parser: Parser, locus_column: str) -> _Part:
-    """A row for each person and locus."""
-    columns = sheet.named(r"(allele|type|typing|genotype|gl|glstring|call)s?[12ab]?") or sheet.of_alleles()
-    if len(columns) not in (1, 2):
-        raise InputError(f"{sheet.name} has a column {locus_column!r}, so it needs columns allele_1 and allele_2.")
-    if len(columns) == 1:
-        _check_single(sheet, columns[0])
-    codes, cells = _distinct(sheet, [locus_column, *columns])
-    genes = [gene_named(re.sub("(?i)^HLA[-_ ]?", "", row[0])) or None for row in cells]
-    blocks = [[_locus(parser, [(text, gene) for text in row[1:]])] for row, gene in zip(cells, genes, strict=True)]
-    return _Part(columns, codes, blocks)
-
-
-def _gathered(sheet: Sheet, part: _Part, person: np.ndarray, samples: np.ndarray) -> _Part:
-    """The rows of a long table, by person."""
-    blocks: list[list[Block]] = [[] for _ in samples]
-    for row, (owner, code) in enumerate(zip(person, part.codes, strict=True)):
-        (block,) = part.blocks[code]
-        if any(set(block.loci) & set(other.loci) for other in blocks[owner]):
-            raise InputError(
-                f"{sheet.name}, row {sheet.rows[row]}: {samples[owner]!r} has a second row for {block.loci[0]}. Put "
-                "both copies on one row; DRB3, DRB4 and DRB5 share one, named DRB345."
-            )
-        blocks[owner].append(block)
-    return _Part(part.columns, np.arange(len(samples)), blocks)
-
-
-def _distinct(sheet: Sheet, columns: list[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
-    codes, example = number(fingerprints(*(pd.factorize(sheet[name])[0] for name in columns)))
-    return codes, list(zip(*(sheet[name][example] for name in columns), strict=True))
-
-
 def _people(
-    sheet: Sheet, id: str | None, parts: list[_Part], repeats: bool
+    sheet: Sheet, id: str | None, parts: list[Part], repeats: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Finding]]:
     """Each row's person, and each person's first row and name."""
     others = [name for name in sheet.columns if not any(name in part.columns for part in parts)]
@@ -189,7 +94,7 @@ def _people(
     return person, first_rows, samples, []
 
 
-def _damaged(sheet: Sheet, part: _Part, samples: np.ndarray) -> Iterator[DamagedCell]:
+def _damaged(sheet: Sheet, part: Part, samples: np.ndarray) -> Iterator[DamagedCell]:
     """The damaged cells; but an error where most are, since the column then holds something else."""
     texts = [list(dict.fromkeys(text for block in blocks for text in block.damaged)) for blocks in part.blocks]
     (rows,) = np.nonzero(np.array(list(map(bool, texts)))[part.codes])
@@ -199,15 +104,15 @@ def _damaged(sheet: Sheet, part: _Part, samples: np.ndarray) -> Iterator[Damaged
             columns = [name for name in part.columns if sheet[name][row] == text] or part.columns[:1]
             if len(rows) > max(filled / 2, 5) or (len(rows) == filled > 1):
                 raise InputError(
-                    f"{sheet.name}, row {sheet.rows[row]}, column {columns[0]!r}: {text[:60]!r} is not a typing of that "
-                    "locus, nor are most of its cells. If a spreadsheet turned alleles into times or numbers, export "
-                    "them again as text; if the column holds something else, rename it."
+                    f"{sheet.name}, row {sheet.rows[row]}, column {columns[0]!r}: {text[:60]!r} is no typing of "
+                    "that locus, nor are most of its cells. If a spreadsheet turned alleles into times or numbers, "
+                    "export them again as text; if the column holds something else, rename it."
                 )
             yield from (DamagedCell(sheet.name, int(sheet.rows[row]), samples[row], name, text) for name in columns)
 
 
 def _findings(
-    sheet: Sheet, parts: list[_Part], damaged: list[DamagedCell], blanks: int, loosened: int, homozygous: bool
+    sheet: Sheet, parts: list[Part], damaged: list[DamagedCell], blanks: int, loosened: int, homozygous: bool
 ) -> Iterator[Finding]:
     if damaged:
         cells = "; ".join(f"row {c.row} ({c.sample[:40]}), {c.column}: {c.text[:40]!r}" for c in damaged[:4])

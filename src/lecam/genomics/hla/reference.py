@@ -53,7 +53,7 @@ class Cohort:
     def draw(self, populations: np.ndarray) -> Drawn | None:
         """A person of each population asked for, or of any where it has none; None if no genotype is known."""
         top = self.pairs.genotypes()[0].ranked(1)
-        (known,) = np.nonzero(top.probability * self.phasing.listed() >= CERTAIN)
+        (known,) = np.nonzero(top.probability >= CERTAIN)
         if not len(known):
             return None
         people = np.empty(len(populations), dtype=int)

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from lecam.data.findings import Finding, listing
-from lecam.genomics.hla import frequencies
 from lecam.genomics.hla.alleles import first_field, is_resolved
 from lecam.genomics.hla.alphabet import People
 from lecam.genomics.hla.assay import Assay
 from lecam.genomics.hla.calibration import Candidates
-from lecam.genomics.hla.groups import fingerprints, number
+from lecam.genomics.hla.frequencies import Frequencies, adapted, expectations
 from lecam.genomics.hla.methods import Answered, answer
 from lecam.genomics.hla.pairs import Pairs, Panel
 from lecam.genomics.hla.prior import Contexts, Prior
 from lecam.genomics.hla.problem import Problem
 from lecam.genomics.hla.reference import Census, Cohort, Priors, Reference
-from lecam.genomics.hla.simulation import Simulation, simulate, unresolved
+from lecam.genomics.hla.simulation import Simulation, simulate
 
 CANDIDATES = 50
 
@@ -36,21 +35,19 @@ class Inference:
     genotypes: Pairs
     guessed: np.ndarray
 
-    def frequencies(self, alpha: float) -> Iterator[tuple[int, frequencies.Frequencies]]:
+    def frequencies(self, alpha: float) -> Iterator[tuple[int, Frequencies]]:
         """Each population's own haplotype frequencies."""
-        populations, pairs, prior = self.problem.typings.populations, self.pairs, self.priors.smooth
+        populations, pairs, prior = self.problem.typings.populations, self.answered.pairs, self.priors.smooth
         if self.method == "append":
             pairs = pairs.weighted(np.ones(len(populations)))
-        adapt = self.method != "append" and self.problem.reference is not None
         for population in np.unique(populations):
             (members,) = np.nonzero(populations == population)
             numbers = np.zeros(len(populations), dtype=int)
             numbers[members] = np.random.default_rng(0).permutation(len(members))
             own = pairs[populations[pairs.person] == population].of(numbers)
-            haplotype, rows = number(fingerprints(*own.single.T))
-            expected = np.exp(prior.log_frequency(own.single[rows], np.full(len(rows), population)))[haplotype]
-            copies = prior.allele_counts[0][population].sum() or prior.allele_counts[0].sum()
-            yield int(population), frequencies.estimate(own, expected, copies, alpha, adapt)
+            if self.method != "append" and self.problem.reference is not None:
+                own = adapted(own, prior, self.assay, population)
+            yield int(population), expectations(own, prior, population, alpha)
 
     def findings(self) -> Iterator[Finding]:
         """Who got an answer of a weaker kind."""
@@ -68,7 +65,7 @@ class Inference:
                 "reference answers."
             )
             yield Finding("em_fallback", message)
-        if (blank := ~self.assay.details.any((1, 2))).any():
+        if (blank := self.assay.is_blank()).any():
             yield Finding("not_typed", f"People with no typing get the commonest haplotypes: {self._names(blank)}.")
 
     def _names(self, people: np.ndarray) -> str:
@@ -93,10 +90,10 @@ def infer(problem: Problem, method: str, *, top: int = 10, seed: int = 0) -> Inf
         simulation = simulate(method, reference, assay, people, most, rng)
         answered = answer(method, priors, typings, people, most)
     pairs = answered.pairs
-    genotypes, genotype = pairs.genotypes()
+    genotypes, genotype = assay.genotypes(pairs)
     factor = np.ones(len(genotypes.person))
     if simulation and simulation.rule is not None:
-        candidates = Candidates.of(genotypes, priors.smooth, people, unresolved(assay))
+        candidates = Candidates.of(genotypes, priors.smooth, people, assay.unresolved())
         factor = candidates.probabilities(simulation.rule) / genotypes.probability
     guessed = _guessed(problem)
     factor *= (_share_of_01(priors.smooth) ** guessed)[genotypes.person]

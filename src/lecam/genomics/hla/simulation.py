@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lecam.genomics.hla.alphabet import People
-from lecam.genomics.hla.assay import FIRST_FIELD, Assay
+from lecam.genomics.hla.assay import Assay
 from lecam.genomics.hla.calibration import Candidates, train
 from lecam.genomics.hla.methods import answer
 from lecam.genomics.hla.pairs import Pairs
 from lecam.genomics.hla.reference import Reference
 
-PEOPLE, FOLDS = 1500, 5
+PEOPLE, FOLDS = 2000, 10
 FEWEST = 30
 """With fewer different people than this, nothing is trained or estimated."""
 
@@ -25,11 +25,6 @@ class Simulation:
     truth: np.ndarray
     answers: Pairs
     log_likelihood: np.ndarray
-
-
-def unresolved(assay: Assay) -> np.ndarray:
-    """For each way of typing, how many copies could be an allele that the reference lacks."""
-    return (assay.details <= FIRST_FIELD).sum((1, 2))
 
 
 def alleles_right(answers: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -55,7 +50,9 @@ def simulate(
         priors = reference.priors(method == "em", units[rows])
         found = answer(method, priors, typings[rows], people[rows], most)
         parts.append(
-            Candidates.of(found.pairs.genotypes()[0], priors.smooth, people[rows], unresolved(assay)[ways[rows]])
+            Candidates.of(
+                assay.genotypes(found.pairs, ways[rows])[0], priors.smooth, people[rows], assay.unresolved()[ways[rows]]
+            )
         )
         log_likelihood.append(found.log_likelihood)
     candidates, truth, rule = Candidates.joined(parts), np.sort(truth, axis=1), None
