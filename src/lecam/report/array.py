@@ -93,8 +93,8 @@ def _design(array: ArrayQuality | Simulated) -> str:
 def _lost(array: ArrayQuality) -> str:
     lost = array.lost
     return (
-        f"About {lost.alleles_per_person:,.0f} of each person's minor alleles ({lost.share_of_alleles:.1%}) are neither "
-        f"on the array nor in the reference, and cannot be recovered. In a cohort of {lost.cohort:,} like the "
+        f"About {lost.alleles_per_person:,.0f} of each person's minor alleles ({lost.share_of_alleles:.1%}) are "
+        f"neither on the array nor in the reference, and cannot be recovered. In a cohort of {lost.cohort:,} like the "
         f"reference's people, that is {lost.share_of_variants:.0%} of the variants."
     )
 
@@ -109,7 +109,7 @@ def _ranking(arrays: Sequence[ArrayQuality]) -> list[str]:
         if best - second >= 0.02:
             lines.append(f"{name.capitalize()}: {winner} covers {best:.0%} of variants well, and {other} {second:.0%}.")
         elif arrays[0].bins[k].variants:
-            lines.append(f"{name.capitalize()}: {winner} and {other} both cover about {best:.0%} of variants well.")
+            lines.append(f"{name.capitalize()}: about equal; {winner} covers {best:.0%}, and {other} {second:.0%}.")
     return lines
 
 

@@ -40,16 +40,22 @@ class Accuracy:
     def __init__(self, held_out: int, haplotypes: int) -> None:
         self.bin_of_count = np.searchsorted(BIN_EDGES, np.arange(haplotypes + 1) / haplotypes, side="right")
         self.bin_of_count[0] = len(BINS)
-        self.held_out, self.distance = np.zeros((held_out, 6, len(BINS))), np.zeros(held_out)
+        self.held_out, self.kinship = np.zeros((held_out, 6, len(BINS))), np.zeros(held_out)
         self.study, self.variants = np.zeros((4, len(BINS))), np.zeros((4, len(BINS)))
         self.private_alleles = self.alleles = 0
 
     def add_held_out(
-        self, person: int, dosage: np.ndarray, truth: np.ndarray, counts: np.ndarray, imputed: np.ndarray, old: float
+        self,
+        person: int,
+        dosage: np.ndarray,
+        truth: np.ndarray,
+        counts: np.ndarray,
+        imputed: np.ndarray,
+        kinship: float,
     ) -> None:
-        """Score a held-out person. `old` is how much they copy from distant relatives."""
+        """Score a held-out person. `kinship` is how long their copies last."""
         self.held_out[person] += self._sums(counts, imputed, dosage, dosage**2, truth, truth**2, dosage * truth)
-        self.distance[person] += old
+        self.kinship[person] += kinship
         self.private_alleles += int(truth[imputed & (counts == 0)].sum())
         self.alleles += int(truth.sum())
 
@@ -64,7 +70,7 @@ class Accuracy:
     def bins(self) -> list[FrequencyBin]:
         """The figures."""
         everyone = self.held_out.sum(axis=0)
-        distant = self.held_out[np.argsort(-self.distance)[: max(1, len(self.distance) // 3)]].sum(axis=0)
+        distant = self.held_out[np.argsort(self.kinship)[: max(1, len(self.kinship) // 3)]].sum(axis=0)
         held_out = _correlation(everyone)
         expected = np.where(self.study[0] > 0, _explained(self.study), held_out)
         total, typed, well, poorly = self.variants

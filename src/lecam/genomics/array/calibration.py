@@ -1,38 +1,57 @@
-"""Turn votes into expected dosages and their variances, by regression on held-out reference people.
+"""Turn votes into expected dostotals and their variances, by regression on held-out reference people.
 
-A copied allele is not always shared: the rarer the allele and the older the copy, the likelier that it arose after the
-two lineages parted. Each band of allele counts therefore gets its own weights.
+A copied allele is not always shared: the rarer the allele and the shorter the copy, the likelier that it arose after the
+two linetotals parted. Each band of allele counts therefore gets its own weights.
 """
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lecam.genomics.array.copying import AGES
+from lecam.genomics.array.votes import KINDS, Ballot
+from lecam.genomics.array.windows import Window
 
 BAND_STARTS = np.array([0, 1, 2, 3, 6, 13, 30, 81, 250, 1000])
-RAW_DOSAGE = np.array([1.0] * AGES + [0.0] * (2 + AGES))
-RAW_VARIANCE = np.array([0.0] * AGES + [1.0] + [0.0] * (1 + AGES))
+TERMS = 4 * KINDS + 2
+RAW_DOSAGE, RAW_VARIANCE = np.eye(TERMS)[[0, -2]]
 """What the copying model alone would say. The weights are drawn towards these where there are few data."""
-PRIOR = np.array([0.5] * (AGES + 2) + [0.01] * AGES)
+PRIOR = np.repeat([0.5, 0.5, 0.1, 0.01, 0.5], [KINDS, KINDS, KINDS, KINDS, 2])
+
+
+class Bands:
+    """A window's variants, sorted by the band of their count of minor alleles among the haplotypes to copy."""
+
+    def __init__(self, window: Window, ballot: Ballot, counts: np.ndarray) -> None:
+        band_of_count = np.searchsorted(BAND_STARTS, np.arange(window.haplotypes + 1), side="right") - 1
+        bands = band_of_count.astype(np.uint8).take(counts)
+        self.order = np.argsort(bands, kind="stable")
+        edges = np.searchsorted(bands.take(self.order), np.arange(len(BAND_STARTS) + 1, dtype=np.uint8))
+        self.slices = [slice(*ends) for ends in itertools.pairwise(edges)]
+        self.frequency = counts.take(self.order).astype(np.float32) / window.haplotypes
+        self.branch = 1 - 1 / np.sqrt(window.company.take(self.order))
+        self.steps = ballot.steps.take(self.order)
 
 
 class Evidence:
-    """What the reference says of one person's variants, as terms to weigh, sorted into bands."""
+    """What the reference says of one person's variants, as terms to weigh.
 
-    def __init__(self, votes: np.ndarray, ages: np.ndarray, counts: np.ndarray, haplotypes: int) -> None:
-        """`votes` and `ages` are (variants, ages), and `counts` the minor alleles among the other haplotypes."""
-        bands = (np.searchsorted(BAND_STARTS, np.arange(haplotypes + 1), side="right") - 1).astype(np.uint8)[counts]
-        self.order = np.argsort(bands, kind="stable")
-        edges = np.searchsorted(bands[self.order], np.arange(len(BAND_STARTS) + 1))
-        self.bands = [slice(*ends) for ends in zip(edges, edges[1:], strict=False)]
-        self.terms = terms = np.empty((len(RAW_DOSAGE), len(counts)), np.float32)
-        terms[:AGES] = votes.take(self.order, axis=0).T
-        total = terms[:AGES].sum(axis=0)
-        fraction = total - (total > 1)
-        terms[AGES] = fraction * (1 - fraction)
-        terms[AGES + 1] = terms[AGES] * (1 - 2 * fraction)
-        terms[AGES + 2 :] = ages.take(self.order, axis=0).T * (counts[self.order] / np.float32(haplotypes))
+    The terms are the votes; the votes times the length of the allele's branch in the genealogy, as told by its
+    company; the votes times the person's kinship with the reference; the allele's frequency, times how long copies
+    last there; and a curve in the plain vote.
+    """
+
+    def __init__(self, votes: np.ndarray, totals: np.ndarray, bands: Bands) -> None:
+        self.order, self.bands, self.kinship = bands.order, bands.slices, float(totals[:, 1].mean())
+        self.terms = np.empty((TERMS, len(votes)), np.float32)
+        plain, by_branch, by_kinship, baseline = self.terms[:-2].reshape(4, KINDS, -1)
+        plain[:] = votes.take(self.order, axis=0).T
+        np.multiply(plain, bands.branch, out=by_branch)
+        np.multiply(plain, self.kinship, out=by_kinship)
+        np.multiply(totals.T.take(bands.steps, axis=1), bands.frequency, out=baseline)
+        fraction = plain[0] - (plain[0] > 1)
+        self.terms[-2] = fraction * (1 - fraction)
+        self.terms[-1] = self.terms[-2] * (1 - 2 * fraction)
 
     def weigh(self, weights: np.ndarray) -> np.ndarray:
         """The sum of the terms under each band's weights, cut to the range 0 to 2, in the variants' order."""
@@ -48,8 +67,8 @@ class Regression:
     """Least squares in each band, gathered one person at a time into two folds."""
 
     raw: np.ndarray
-    squares: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), len(PRIOR), len(PRIOR))))
-    products: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), len(PRIOR))))
+    squares: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), TERMS, TERMS)))
+    products: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), TERMS)))
 
     def add(self, fold: int, evidence: Evidence, outcome: np.ndarray, counted: np.ndarray) -> None:
         """Learn from one person's outcomes at the counted variants."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from lecam.genomics.array import calibration
 from lecam.genomics.array.accuracy import Accuracy, VariantAccuracy
-from lecam.genomics.array.calibration import Evidence, Regression
+from lecam.genomics.array.calibration import Bands, Evidence, Regression
 from lecam.genomics.array.layout import Layout
 from lecam.genomics.array.neighbours import NOBODY, Neighbours, pack
 from lecam.genomics.array.phasing import Phaser
@@ -15,8 +15,8 @@ from lecam.genomics.array.rates import Rates
 from lecam.genomics.array.sites import HAPLOID, MISSING
 from lecam.genomics.array.votes import Ballot
 
-WARM_UP, SETTLING, DRAWS = 3, 1, 5
-"""Rounds of phasing: before calls are screened, after that, and those whose results are averaged."""
+WARM_UP, SETTLING, DRAWS, HELD_OUT_DRAWS = 3, 1, 5, 3
+"""Rounds of phasing: before calls are screened, after that, and those whose results are then averaged."""
 LEAST_EXCESS, LEAST_DEVIATIONS = 0.03, 4.0
 
 
@@ -51,8 +51,8 @@ class Imputer:
         """Start to phase calls, (typed sites, people)."""
         identities = np.full(calls.shape[1], NOBODY) if identities is None else identities
         phaser = Phaser(self.layout.panel, self.model, self._arranged(calls), identities, self.rng)
-        for _ in range(WARM_UP):
-            phaser.advance()
+        for turn in range(1, WARM_UP + 1):
+            phaser.advance(rough=turn < WARM_UP)
         return phaser
 
     def screen(self, real: Phaser) -> None:
@@ -77,28 +77,29 @@ class Imputer:
         self.imputed = ~self.layout.on_array(~self.unreliable)
         self.held_out.calls = self._arranged(rates.degrade(self.truth, self.rng))
         cases = []
-        for k, (votes, ages) in enumerate(self._votes(self.held_out)):
+        for k, (votes, totals) in enumerate(self._votes(self.held_out, HELD_OUT_DRAWS)):
             truth = self.ballot.minor_alleles(identities[k])
-            evidence = self._evidence(votes, ages, window.counts - truth)
+            evidence = Evidence(votes, totals, Bands(window, self.ballot, window.counts - truth))
             learned.dosage.add(k % 2, evidence, truth.astype(np.float32), self.imputed)
-            voted = np.flatnonzero(votes @ np.ones(votes.shape[1], np.float32)).astype(np.int32)
-            cases.append((voted, votes[voted], ages))
+            voted = np.flatnonzero(votes[:, 0]).astype(np.int32)
+            cases.append((voted, votes[voted], totals))
         other_fold = [learned.dosage.weights(slice(1, 2)), learned.dosage.weights(slice(0, 1))]
-        for k, (voted, values, ages) in enumerate(cases):
+        for k, (voted, values, totals) in enumerate(cases):
             truth, votes = self.ballot.minor_alleles(identities[k]), np.zeros_like(votes)
             votes[voted] = values
             counts = window.counts - truth
-            evidence = self._evidence(votes, ages, counts)
+            evidence = Evidence(votes, totals, Bands(window, self.ballot, counts))
             dosage = evidence.weigh(other_fold[k % 2])
             learned.variance.add(k % 2, evidence, (dosage - truth) ** 2, self.imputed)
-            learned.accuracy.add_held_out(k, dosage, truth, counts, self.imputed, float(ages[:, -1].sum()))
+            learned.accuracy.add_held_out(k, dosage, truth, counts, self.imputed, evidence.kinship * len(totals))
             self.variants.add_held_out(dosage, truth, counts > 0, evidence.weigh(learned.variance.weights()))
 
     def impute(self, real: Phaser, learned: Learned) -> Iterator[np.ndarray]:
         """Each person's expected copies of ALT at the variants of the core."""
         weights = learned.dosage.weights(), learned.variance.weights()
-        for votes, ages in self._votes(real):
-            evidence = self._evidence(votes, ages, self.window.counts)
+        bands = Bands(self.window, self.ballot, self.window.counts)
+        for votes, totals in self._votes(real, DRAWS):
+            evidence = Evidence(votes, totals, bands)
             dosage, variance = map(evidence.weigh, weights)
             learned.accuracy.add_study(dosage, variance, self.window.counts, self.imputed)
             self.variants.add_study(dosage, variance)
@@ -107,14 +108,11 @@ class Imputer:
     def _arranged(self, calls: np.ndarray) -> np.ndarray:
         return self.layout.spread(np.where(self.unreliable[:, None], MISSING, calls % HAPLOID)).T.copy()
 
-    def _evidence(self, votes: np.ndarray, ages: np.ndarray, counts: np.ndarray) -> Evidence:
-        return Evidence(votes, ages.take(self.ballot.steps, axis=0), counts, self.window.haplotypes)
-
-    def _votes(self, phaser: Phaser) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _votes(self, phaser: Phaser, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         phaser.model, together = self.model, bool(phaser.identities[0] == NOBODY)
-        draws = [phaser.advance(together=together) for _ in range(SETTLING + DRAWS)][SETTLING:]
+        draws = [phaser.advance(together=together) for _ in range(SETTLING + count)][SETTLING:]
         by_person = np.stack([draw.reshape(len(draw), -1, 2) for draw in draws], axis=2)
         neighbours = Neighbours(self.layout.panel, by_person.reshape(len(by_person), -1))
         known = pack(phaser.calls.T != MISSING).T.copy()
         for k, identity in enumerate(phaser.identities):
-            yield self.ballot.count(neighbours, slice(2 * DRAWS * k, 2 * DRAWS * (k + 1)), known[k], identity)
+            yield self.ballot.count(neighbours, slice(2 * count * k, 2 * count * (k + 1)), known[k], identity)

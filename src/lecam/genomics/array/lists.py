@@ -100,11 +100,11 @@ def _text(path: Path) -> str:
 def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFrame:
     """A table's known columns: by heading or, if it has none, by their number."""
     is_text = path.suffix.lower() not in (".xlsx", ".parquet", ".pq")
-    text = re.sub(r"(?m)^##.*\n", "", _text(path)).strip() if is_text else ""
-    line = text.partition("\n")[0].strip()
+    text, commented = re.subn(r"(?m)^##.*\n", "", _text(path) if is_text else "")
+    line = text.strip().partition("\n")[0].strip()
     cells = re.split(_SEPARATOR, line)
     headless = len(cells) in layouts and cells[layouts[len(cells)].index("position")].strip('"').isdigit()
-    if headless or (len(cells) > 1 and not re.search("[\t,;]", line)) or _has_own_suffix(path):
+    if headless or commented or (len(cells) > 1 and not re.search("[\t,;]", line)) or _has_own_suffix(path):
         separator = next((mark for mark in ",;" if mark in line and "\t" not in line), r"\s+")
         try:
             table = pd.read_csv(io.StringIO(text), sep=separator, header=None if headless else 0, dtype=str)

@@ -45,7 +45,8 @@ class Neighbours:
     def mosaic(self, queries: slice, *, states: int, depth: int, without: int = NOBODY) -> Mosaic:
         """States that hold the queries' `depth` nearest haplotypes on each side, leaving one person out."""
         blocks, size = self.panel.shape
-        states = min(states, size - 2 * (without != NOBODY))
+        if states >= (everyone := size - 2 * (without != NOBODY)):
+            states, depth = everyone, 0
         mosaic = Mosaic(
             np.empty((blocks, states), np.int32),
             np.empty((blocks, states), np.uint8),

@@ -10,8 +10,9 @@ from lecam.genomics.array.neighbours import BLOCK, Neighbours, pack
 from lecam.genomics.array.sites import MISSING
 
 STATES, DEPTH = 64, 2
-HASTE = 2.0
-"""Copies end sooner than in the full model, since so few states often lack the best haplotype."""
+MISMATCH = 1e-3
+STEP = 0.1
+"""Pairs of states are costly, so steps are joined until this many ends of a copy are expected."""
 _ONE, _LEAST_LEAVE = np.float32(1), np.float32(1e-4)
 
 
@@ -35,29 +36,41 @@ class Phaser:
         self.mismatches = np.zeros(self.calls.shape[1], np.int64)
         """At each site, the people whose call differed from what they copied in the last round."""
 
-    def advance(self, *, together: bool = False) -> np.ndarray:
-        """Draw everyone's phase again, and give the packed haplotypes. People `together` also copy each other."""
+    def advance(self, *, together: bool = False, rough: bool = False) -> np.ndarray:
+        """Draw everyone's phase again, and give the packed haplotypes.
+
+        People `together` also copy each other. A `rough` round uses half the states.
+        """
         people, sites = self.calls.shape
         panel = np.hstack([self.reference, self.haplotypes]) if together else self.reference
         selves = self.reference.shape[1] // 2 + np.arange(people) if together else self.identities
         neighbours = Neighbours(panel, self.haplotypes)
-        leave = np.zeros(sites, np.float32)
-        leave[self.model.starts[:-1]] = -np.expm1(-HASTE * self.model.mean_rate * self.model.gaps)
+        leave, mismatch = _joined(self.model), np.float32(max(MISMATCH, self.model.mismatch))
         drawn = np.zeros((people, 2, len(panel)), np.uint8)
-        longest = min(sites, len(self.model.gaps) + (self.calls == 1).sum(axis=1).max())
+        longest = min(sites, np.count_nonzero(leave) + (self.calls == 1).sum(axis=1).max())
         forward = np.empty(longest * (STATES + 1) * STATES, np.float32)
         starts, self.mismatches = np.empty(sites + 1, np.int64), np.zeros(sites, np.int64)
         for person, calls in enumerate(self.calls):
             pair = slice(2 * person, 2 * person + 2)
-            mosaic = neighbours.mosaic(pair, states=STATES, depth=DEPTH + together, without=selves[person])
+            mosaic = neighbours.mosaic(pair, states=STATES >> rough, depth=DEPTH >> rough, without=selves[person])
             states = mosaic.alleles.shape[1]
             alpha = forward[: longest * (states + 1) * states].reshape(longest, states + 1, states)
             model = calls, mosaic.kept, leave, np.float32(1 / panel.shape[1]), mosaic.alleles, alpha
-            steps = _forward(*model, starts, np.float32(self.model.mismatch[1]))
+            steps = _forward(*model, starts, mismatch)
             chance = self.rng.random((steps, 4), np.float32)
             _draw(*model, starts, chance, drawn[person], self.mismatches)
         self.haplotypes = np.ascontiguousarray(drawn.reshape(2 * people, -1).T)
         return self.haplotypes
+
+
+def _joined(model: CopyingModel) -> np.ndarray:
+    """The chance that a copy ends before each site, which is zero within a joined step."""
+    first, distance = model.starts[:-1], np.cumsum(model.gaps)
+    cuts = np.flatnonzero((first % BLOCK == 0) | (np.diff(distance // STEP, prepend=0) > 0))
+    middles = np.add.reduceat(distance, cuts) / np.diff(cuts, append=len(first))
+    leave = np.zeros(model.starts[-1], np.float32)
+    leave[first[cuts]] = -np.expm1(-np.diff(middles, prepend=0))
+    return leave
 
 
 @compiled
@@ -93,7 +106,8 @@ def _forward(
             site += 1
         stay, enter = _ONE - jump, jump * entry
         for k in range(states):
-            fit = mismatch if (alleles[block, k] ^ carried) & homozygous else _ONE
+            wrong = (alleles[block, k] ^ carried) & homozygous
+            fit = (mismatch if wrong else _ONE) * (mismatch if wrong & (wrong - 1) else _ONE)
             work[0, k] = fit * (mismatch if alleles[block, k] & heterozygous else _ONE)
             work[1, k] = fit * (mismatch if ~alleles[block, k] & heterozygous else _ONE)
             work[2, k] = stay * kept[row, k] if step else zero

@@ -16,6 +16,9 @@ from lecam.genomics.array.sites import HAPLOID, MISSING, Assay, Chromosome, Site
 with needs("genomics"):
     import cyvcf2
 
+BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+LAST_BLOCK = BLOCK_HEADER + bytes.fromhex("1b000300") + bytes(8)
+"""What starts each block of a file that bgzip wrote, and what ends the file."""
 _ABSENT = -2  # htslib's second allele of a haploid call; a missing one is -1
 _BUILDS = {
     "NCBI36": r"hg18|ncbi36|\bb36",
@@ -51,6 +54,7 @@ class Vcf:
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = existing(path), path.name
+        _check_whole(path)
         with closing(self._open()) as reader:
             self.people: list[str] = list(reader.samples)
             header = reader.raw_header
@@ -128,6 +132,15 @@ def existing(path: Path) -> Path:
     if not path.is_file():
         raise InputError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
     return path
+
+
+def _check_whole(path: Path) -> None:
+    """Refuse a file of blocks that lacks the last, empty one. htslib would only warn, and stop early."""
+    with path.open("rb") as file:
+        if file.read(len(BLOCK_HEADER))[10:] == BLOCK_HEADER[10:]:
+            file.seek(max(0, path.stat().st_size - len(LAST_BLOCK)))
+            if file.read() != LAST_BLOCK:
+                raise InputError(f"{path.name} is cut short: its end is missing. Copy or download it again.")
 
 
 def trimmed(ref: str, alt: str) -> tuple[str, str]:

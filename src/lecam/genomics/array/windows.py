@@ -14,6 +14,7 @@ from lecam.genomics.array.sites import Assay, Site
 from lecam.genomics.array.vcf import Record, Vcf
 
 FEWEST_PEOPLE = 10
+NEARBY_BASES = 50_000
 FLANK_BASES, FLANK_SITES = 1_500_000, 2_000
 MOST_BASES, MOST_SITES, MOST_VARIANTS, MOST_ALLELES = 10_000_000, 8_000, 200_000, 20_000_000
 """A window ends at the first of these that it reaches. Alleles are copies of minor alleles."""
@@ -64,6 +65,15 @@ class Window:
     def minor_is_ref(self) -> np.ndarray:
         """For each variant of the core."""
         return np.array([variant.minor_is_ref for variant in self.variants[self.core]])
+
+    @cached_property
+    def company(self) -> np.ndarray:
+        """For each variant of the core, how many nearby have the same carriers, itself included."""
+        groups: dict[bytes, int] = {}
+        group = np.array([groups.setdefault(row.tobytes(), len(groups)) for row in self.carriers])
+        ordered = np.sort(keys := (group << 40) + self.positions[self.core])
+        first, last = np.searchsorted(ordered, [keys - NEARBY_BASES, keys + NEARBY_BASES])
+        return (last - first).astype(np.float32)
 
     def alleles(self, chosen: np.ndarray) -> np.ndarray:
         """Which haplotypes carry ALT, (chosen variants, haplotypes)."""

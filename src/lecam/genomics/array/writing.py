@@ -13,7 +13,7 @@ import numpy as np
 
 from lecam.errors import InputError
 from lecam.genomics.array.sites import Site, chromosome_key
-from lecam.genomics.array.vcf import Vcf
+from lecam.genomics.array.vcf import BLOCK_HEADER, LAST_BLOCK, Vcf
 
 LEVELS = 200
 """A dosage is kept as a byte, in hundredths."""
@@ -38,7 +38,6 @@ DOSAGE_CELLS = np.array(
 )
 """By level, for diploid people and then for haploid ones."""
 _BLOCK_BYTES = 0xFF00
-_BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 
 
 def check_vcf_name(path: Path) -> None:
@@ -89,7 +88,7 @@ def vcf_file(path: Path, like: Vcf, people: list[str], fields: list[str]) -> Ite
             Writer(whole, compressed).write("\n".join([*header, ""]).encode())
             body.seek(0)
             shutil.copyfileobj(body, whole)
-            whole.write(_block(b"") if compressed else b"")
+            whole.write(LAST_BLOCK if compressed else b"")
         Path(folder, "whole").replace(path)
 
 
@@ -101,6 +100,4 @@ def chunks(rows: int, people: int) -> Iterator[slice]:
 
 def _block(text: bytes) -> bytes:
     packed = zlib.compress(text, 1, wbits=-15)
-    return (
-        _BLOCK_HEADER + struct.pack("<H", len(packed) + 25) + packed + struct.pack("<II", zlib.crc32(text), len(text))
-    )
+    return BLOCK_HEADER + struct.pack("<H", len(packed) + 25) + packed + struct.pack("<II", zlib.crc32(text), len(text))
