@@ -1,0 +1,119 @@
+"""Find groups of target cells that are of no source type.
+
+A donor or a platform adds and removes genes too, so distance alone is not enough. A new group has also lost the
+markers of the nearest type: two thirds of them or, if it is far from that type as well, one third.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.vq import vq
+from scipy.sparse import csr_array
+from sklearn.cluster import kmeans_plusplus
+
+from lecam.genomics.cells.capture import fit_capture, neutral_kernel
+from lecam.genomics.cells.counts import Pools, components, log_likelihoods
+from lecam.genomics.cells.kernel import CountKernel
+
+FEWEST_CELLS, MOST_GENES, FOLDS = 5, 4000, 8
+LEAST_NOVELTY = 0.3
+MARKER_FOLD, STRONG_FOLD = 2.0, 3.0
+CLEAR_MARKERS = 2.0
+"""In the units of `_beyond_noise`: one gene 22 times as high, or three genes 6 times."""
+FAINT = 0.2
+"""Expression below this fraction of the average gene's counts as none."""
+
+
+def find_groups(counts: csr_array, types: int, seed: int) -> np.ndarray:
+    """Split cells into many more groups than types, by k-means and then by likelihood; (cells, groups), 0 or 1."""
+    cells, points = counts.shape[0], components(counts, max(30, types), seed)
+    wanted = max(min(max(round(np.sqrt(cells) / 2), 4 * types), cells // (2 * FEWEST_CELLS)), 1)
+    centres = kmeans_plusplus(points, wanted, random_state=seed)[0]
+    for _ in range(10):  # groups need only be pure, so a few steps do, and one that empties is dropped
+        groups = _indicators(vq(points, centres)[0])
+        centres = groups.T @ points / groups.sum(0)[:, None]
+    for _ in range(2):
+        pools = Pools.of(counts, groups)
+        pools = pools[pools.cells >= min(FEWEST_CELLS, pools.cells.max())]
+        groups = _indicators((log_likelihoods(counts, pools.profiles, 1.0) + np.log(pools.cells)).argmax(1))
+    return groups
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """For each group: its nearest type, the share of that type's markers that it keeps, and its distance from it.
+
+    The distance is in units of that from the type to the next. `gained` is the log fold change of each of the `genes`
+    over the highest of any type, less its noise, (groups, genes).
+    """
+
+    nearest: np.ndarray
+    markers_kept: np.ndarray
+    distance: np.ndarray
+    genes: np.ndarray
+    gained: np.ndarray
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """Which groups are of no source type. Doublets and debris mix the types' genes, but have none of their own."""
+        has_own_genes = _beyond_noise(self.gained) > CLEAR_MARKERS / 2
+        lost = 1 - self.markers_kept
+        return has_own_genes & ((lost > 2 / 3) | (lost > 1 / 3) & (lost * self.distance > LEAST_NOVELTY))
+
+
+def compare(source: Pools, typed: Pools, groups: Pools) -> Comparison:
+    """Compare groups with the source's types, given the target's cells pooled by the type that they seem to be."""
+    # By level alone: genes chosen for telling the source's types apart would make a new type look near to them.
+    genes = np.argsort(-np.vstack([source.means, groups.means]).max(0))[:MOST_GENES]
+    source, typed, groups = (pools.on(genes) for pools in (source, typed, groups))
+    profiles, kernels = source.profiles, _kernels_without(source, typed, groups.bulk)
+    expected = np.array([kernel.expected(profile) for kernel, profile in zip(kernels, profiles, strict=True)])
+    floors, noise = FAINT / len(genes) + 2 / groups.totals, groups.cells**-0.5
+    seen = np.log(groups.means + floors[:, None])
+    gaps = np.array([_beyond_noise(abs(own - _logs(expected, own, floors[j])) - noise[j]) for j, own in enumerate(seen)])
+
+    kept, scale, gained = np.empty(len(seen)), np.empty(len(seen)), np.empty_like(seen)
+    for j, k in enumerate(gaps.argmin(1)):
+        types = _logs(kernels[k].expected(profiles), seen[j], floors[j])
+        rivals, scale[j] = _rivals(types, k)
+        lead = (types[k] - rivals).clip(1e-9)
+        weights = (lead - min(np.log(MARKER_FOLD) + source.cells[k] ** -0.5, lead.max() / 2)).clip(0)
+        kept[j] = np.average(((seen[j] - rivals) / lead).clip(-0.5, 1.5), weights=weights)
+        gained[j] = seen[j] - types.max(0) - noise[j]
+    return Comparison(gaps.argmin(1), kept, gaps.min(1) / scale, genes, gained)
+
+
+def _kernels_without(source: Pools, typed: Pools, bulk: np.ndarray) -> list[CountKernel]:
+    """For each type, a kernel fitted without it. Its own cells would bend the capture to fit, whatever they are."""
+    fold, start = np.argsort(np.argsort(typed.cells)) % FOLDS, neutral_kernel(bulk)
+    others = [(fold != k) & (typed.cells >= FEWEST_CELLS) for k in range(fold.max() + 1)]
+    kernels = [fit_capture(source[rest], typed[rest], start, steps=8) if rest.any() else start for rest in others]
+    return [kernels[k] for k in fold]
+
+
+def _rivals(types: np.ndarray, k: int) -> tuple[np.ndarray, float]:
+    """Each gene's highest level in the other types, and the distance to the nearest of them.
+
+    Close relatives are left out, nearest first, until the type has clear markers; weak ones would be lost to noise.
+    """
+    apart = _beyond_noise(abs(types[k] - types))
+    others = [other for other in np.argsort(apart) if other != k]
+    highest = np.maximum.accumulate(types[others[::-1]])[::-1]
+    clear = _beyond_noise(types[k] - highest) >= CLEAR_MARKERS
+    first = int(clear.argmax()) if clear.any() else len(others) - 1
+    return highest[first], max(float(apart[others[first]]), CLEAR_MARKERS)
+
+
+def _logs(profiles: np.ndarray, like: np.ndarray, floor: float) -> np.ndarray:
+    """Log profiles, each shifted to agree with `like` in the median gene, whatever a few huge genes do."""
+    logs = np.log(profiles + floor)
+    return logs + np.median(like - logs, axis=1, keepdims=True)
+
+
+def _beyond_noise(changes: np.ndarray) -> np.ndarray:
+    """Each row's sum of log fold changes, beyond the size that donors and platforms give to many genes."""
+    return (changes - np.log(STRONG_FOLD)).clip(0).sum(1)
+
+
+def _indicators(labels: np.ndarray) -> np.ndarray:
+    return (labels[:, None] == np.unique(labels)).astype(float)
