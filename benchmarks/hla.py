@@ -69,6 +69,10 @@ def cross_validate(name, reference=None, typed=first_fields, **options):
         known = reference(fold) if reference else everyone[everyone["fold"] != fold]
         result, cost = timed(lambda: infer(typed(truth), known, **options))  # noqa: B023
         rows.append(scored(result.genotypes, truth).assign(fold=fold))
+        best = result.pairs.drop_duplicates("sample")
+        loci = (zip(x.split("~"), y.split("~"), strict=True) for x, y in best[SIDES].to_numpy())
+        by_pair = scored(best.assign(genotype=["^".join(map("+".join, each)) for each in loci]), truth)
+        rows[-1]["best pair's genotype"] = by_pair["genotypes"]
         pairs.append(result.pairs)
         seconds, risk = seconds + cost, result.risk
         covered += risk.basis is not None and risk.lower <= 1 - rows[-1]["alleles"].mean() <= risk.upper

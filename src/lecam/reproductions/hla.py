@@ -68,7 +68,7 @@ def run(
                 for k in (3,) if population else range(4):
                     rows.append(Row(method, METRICS[k] + study + population, values[k], published and published[k]))
                 if method == "Le Cam":
-                    estimates[f"European{study}{population}"] = own, found
+                    estimates[(study or "European").removeprefix(", ") + population] = own, found
     rows.sort(key=lambda row: [*METHODS, BAYES].index(row.method))
 
     def draw(figure: Figure) -> None:

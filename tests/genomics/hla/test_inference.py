@@ -209,3 +209,13 @@ def test_the_study_is_bayes_optimal(tmp_path):
     assert found.value("Le Cam", "frequency correlation") >= 0.999
     assert found.value("Le Cam", "frequency correlation, other population") >= 0.999
     found.plot(tmp_path / "hla.png")
+
+
+def test_a_haplotype_may_lack_drb345(draw):
+    names = ["DRB3*01:01~DRB1*03:01", "DRBX*NNNN~DRB1*01:01", "DRB4*01:03~DRB1*04:01"]
+    typings = pd.DataFrame({"DRB1_1": ["01", "04"], "DRB1_2": ["03", "04"], "DRB3": ["01", None]})
+    result = infer_hla(typings, draw(300, 0, pd.Series(1.0, names)))
+    assert result.genotypes["genotype"].tolist() == [
+        "DRB3*01:01+DRBX*00:00^DRB1*01:01+DRB1*03:01",
+        "DRB4*01:03+DRB4*01:03^DRB1*04:01+DRB1*04:01",
+    ]

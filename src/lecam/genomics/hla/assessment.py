@@ -75,6 +75,9 @@ def simulated_evidence(simulation: Simulation, answers: Pairs, log_likelihood: n
         )
         return Evidence(refutation=refutation, partition=distance)
     scores, flags = held_out(simulation), []
+    if distance.lower > 0 and distance.upper > TOLERANCE:
+        message = "These people differ from the reference's, so the estimate and the probabilities may be too high."
+        flags.append(Finding("population_differs", message))
     if scores.stated - scores.genotypes_right > OVERCONFIDENT:
         message = (
             f"The probabilities are too high: on held-out people the best genotype was given {scores.stated:.0%} on "
