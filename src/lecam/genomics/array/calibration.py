@@ -1,7 +1,7 @@
-"""Turn votes into expected dostotals and their variances, by regression on held-out reference people.
+"""Turn votes into expected dosages and their variances, by regression on held-out reference people.
 
-A copied allele is not always shared: the rarer the allele and the shorter the copy, the likelier that it arose after the
-two linetotals parted. Each band of allele counts therefore gets its own weights.
+A copied allele is not always shared: the rarer the allele and the shorter the copy, the likelier that it arose after
+the two lineages parted. Each band of allele counts therefore gets its own weights.
 """
 
 import itertools
@@ -14,9 +14,9 @@ from lecam.genomics.array.windows import Window
 
 BAND_STARTS = np.array([0, 1, 2, 3, 6, 13, 30, 81, 250, 1000])
 TERMS = 4 * KINDS + 2
-RAW_DOSAGE, RAW_VARIANCE = np.eye(TERMS)[[0, -2]]
+RAW_DOSAGE, RAW_VARIANCE = np.eye(TERMS)[0], np.zeros(TERMS)
 """What the copying model alone would say. The weights are drawn towards these where there are few data."""
-PRIOR = np.repeat([0.5, 0.5, 0.1, 0.01, 0.5], [KINDS, KINDS, KINDS, KINDS, 2])
+PRIOR = np.repeat([3, 3, 0.6, 0.06, 3], [KINDS, KINDS, KINDS, KINDS, 2])
 
 
 class Bands:
@@ -49,17 +49,29 @@ class Evidence:
         np.multiply(plain, bands.branch, out=by_branch)
         np.multiply(plain, self.kinship, out=by_kinship)
         np.multiply(totals.T.take(bands.steps, axis=1), bands.frequency, out=baseline)
-        fraction = plain[0] - (plain[0] > 1)
-        self.terms[-2] = fraction * (1 - fraction)
-        self.terms[-1] = self.terms[-2] * (1 - 2 * fraction)
+        self.terms[-2] = least_variance(plain[0])
+        self.terms[-1] = self.terms[-2] * (1 - 2 * (plain[0] - (plain[0] > 1)))
 
-    def weigh(self, weights: np.ndarray) -> np.ndarray:
-        """The sum of the terms under each band's weights, cut to the range 0 to 2, in the variants' order."""
+    def dosage(self, weights: np.ndarray) -> np.ndarray:
+        """The expected copies of each minor allele."""
+        return self._weigh(weights).clip(0, 2)
+
+    def variance(self, weights: np.ndarray, dosage: np.ndarray) -> np.ndarray:
+        """The truth's variance around the dosage. The weights give its excess over `least_variance`."""
+        least = least_variance(dosage)
+        return np.maximum(least + self._weigh(weights), least / 2)
+
+    def _weigh(self, weights: np.ndarray) -> np.ndarray:
         values = np.empty(len(self.order), np.float32)
-        values[self.order] = np.concatenate(
-            [row @ self.terms[:, band] for row, band in zip(weights, self.bands, strict=True)]
-        )
-        return values.clip(0, 2)
+        by_band = [row @ self.terms[:, band] for row, band in zip(weights, self.bands, strict=True)]
+        values[self.order] = np.concatenate(by_band)
+        return values
+
+
+def least_variance(mean: np.ndarray) -> np.ndarray:
+    """The least variance that a whole number from 0 to 2 can have, given its mean."""
+    fraction = mean - (mean > 1)
+    return fraction * (1 - fraction)
 
 
 @dataclass
@@ -70,9 +82,9 @@ class Regression:
     squares: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), TERMS, TERMS)))
     products: np.ndarray = field(default_factory=lambda: np.zeros((2, len(BAND_STARTS), TERMS)))
 
-    def add(self, fold: int, evidence: Evidence, outcome: np.ndarray, counted: np.ndarray) -> None:
-        """Learn from one person's outcomes at the counted variants."""
-        terms, outcome = evidence.terms * counted[evidence.order], outcome[evidence.order]
+    def add(self, fold: int, evidence: Evidence, outcome: np.ndarray, importance: np.ndarray) -> None:
+        """Learn from one person's outcomes, each counting for its importance."""
+        terms, outcome = evidence.terms * importance[evidence.order], outcome[evidence.order]
         for k, band in enumerate(evidence.bands):
             self.squares[fold, k] += terms[:, band] @ evidence.terms[:, band].T
             self.products[fold, k] += terms[:, band] @ outcome[band]

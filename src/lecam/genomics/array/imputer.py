@@ -7,7 +7,7 @@ import numpy as np
 
 from lecam.genomics.array import calibration
 from lecam.genomics.array.accuracy import Accuracy, VariantAccuracy
-from lecam.genomics.array.calibration import Bands, Evidence, Regression
+from lecam.genomics.array.calibration import Bands, Evidence, Regression, least_variance
 from lecam.genomics.array.layout import Layout
 from lecam.genomics.array.neighbours import NOBODY, Neighbours, pack
 from lecam.genomics.array.phasing import Phaser
@@ -76,11 +76,12 @@ class Imputer:
         self.ballot = Ballot.of(window.carriers, self.layout.places(self.model), self.model)
         self.imputed = ~self.layout.on_array(~self.unreliable)
         self.held_out.calls = self._arranged(rates.degrade(self.truth, self.rng))
-        cases = []
+        # Variants with the same carriers repeat one lesson, so each counts for less.
+        cases, importance = [], self.imputed / np.sqrt(window.company)
         for k, (votes, totals) in enumerate(self._votes(self.held_out, HELD_OUT_DRAWS)):
             truth = self.ballot.minor_alleles(identities[k])
             evidence = Evidence(votes, totals, Bands(window, self.ballot, window.counts - truth))
-            learned.dosage.add(k % 2, evidence, truth.astype(np.float32), self.imputed)
+            learned.dosage.add(k % 2, evidence, truth.astype(np.float32), importance)
             voted = np.flatnonzero(votes[:, 0]).astype(np.int32)
             cases.append((voted, votes[voted], totals))
         other_fold = [learned.dosage.weights(slice(1, 2)), learned.dosage.weights(slice(0, 1))]
@@ -89,18 +90,19 @@ class Imputer:
             votes[voted] = values
             counts = window.counts - truth
             evidence = Evidence(votes, totals, Bands(window, self.ballot, counts))
-            dosage = evidence.weigh(other_fold[k % 2])
-            learned.variance.add(k % 2, evidence, (dosage - truth) ** 2, self.imputed)
+            dosage = evidence.dosage(other_fold[k % 2])
+            learned.variance.add(k % 2, evidence, (dosage - truth) ** 2 - least_variance(dosage), self.imputed)
             learned.accuracy.add_held_out(k, dosage, truth, counts, self.imputed, evidence.kinship * len(totals))
-            self.variants.add_held_out(dosage, truth, counts > 0, evidence.weigh(learned.variance.weights()))
+            self.variants.add_held_out(dosage, truth, counts > 0, evidence.variance(learned.variance.weights(), dosage))
 
     def impute(self, real: Phaser, learned: Learned) -> Iterator[np.ndarray]:
         """Each person's expected copies of ALT at the variants of the core."""
-        weights = learned.dosage.weights(), learned.variance.weights()
+        for_dosage, for_variance = learned.dosage.weights(), learned.variance.weights()
         bands = Bands(self.window, self.ballot, self.window.counts)
         for votes, totals in self._votes(real, DRAWS):
             evidence = Evidence(votes, totals, bands)
-            dosage, variance = map(evidence.weigh, weights)
+            dosage = evidence.dosage(for_dosage)
+            variance = evidence.variance(for_variance, dosage)
             learned.accuracy.add_study(dosage, variance, self.window.counts, self.imputed)
             self.variants.add_study(dosage, variance)
             yield np.where(self.window.minor_is_ref, 2 - dosage, dosage)

@@ -130,14 +130,15 @@ def _cut(name: str, variants: Iterator[Variant], typed: set[int], haplotypes: in
 
 def _variants(records: Iterator[Record], reference: Vcf) -> Iterator[Variant]:
     index, last = np.min_scalar_type(2 * len(reference.people)), 0
+    cells = np.flatnonzero(np.arange(3 * len(reference.people)) % 3 < 2)
     for record in records:
         if record.sites[0].position < last:
             raise InputError(f"{reference.name} is not sorted: {record.place} comes after {last}. Use bcftools sort.")
         last = record.sites[0].position
-        alleles = record.alleles[:, :2] if record.alleles.min() >= 0 and record.alleles[:, 2].all() else None
-        alleles = _checked(record, reference) if alleles is None else alleles
+        plain = record.alleles.min() >= 0 and np.count_nonzero(record.alleles[:, 2]) == len(reference.people)
+        alleles = record.alleles.take(cells) if plain else _checked(record, reference)
         for allele, site in enumerate(record.sites, 1):
-            carried = (alleles == allele).ravel()
+            carried = alleles == allele
             minor_is_ref = bool(2 * np.count_nonzero(carried) > len(carried))
             yield Variant(site, (~carried if minor_is_ref else carried).nonzero()[0].astype(index), minor_is_ref)
 
@@ -156,4 +157,4 @@ def _checked(record: Record, reference: Vcf) -> np.ndarray:
             f"{reference.name} is not phased: {reference.people[unphased.argmax()]} has a heterozygous call with / at "
             f"{record.place}. Phase it with SHAPEIT or Beagle, or leave out the unphased people."
         )
-    return np.stack([first, second], axis=1)
+    return np.stack([first, second], axis=1).ravel()
