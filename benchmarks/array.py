@@ -90,6 +90,9 @@ def main(arrays: list[str]) -> None:
             show_predictions(result := json.loads(printed))
             show_variant_calibration(output, truth, dosages)
             print({key: result["arrays"][0][key] for key in ("missing_rate", "error_rate", "lost")})
+    printed, seconds, _ = measure([*LECAM, "compare", FILES / "omni_sites.tsv", "--reference", REFERENCE, "--json"])
+    show_predictions(json.loads(printed), ("r2_held_out", "r2_distant"))
+    print(f"compare, from the dense array's sites alone: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -128,4 +128,6 @@ def _draw(figure: "Figure", arrays: Sequence[ArrayQuality]) -> None:
         handles.append(line)
     accuracy.set(title="r² of the variants off the array", xlabel="Minor allele frequency", ylim=(0, 1))
     coverage.set(title=f"Share typed, or with r² of {WELL} or more", xlabel="Minor allele frequency")
+    for axes in (accuracy, coverage):
+        axes.margins(x=0.12)
     figure.legend(handles, [array.name[-50:] for array in arrays], loc="outside lower center", ncols=2)

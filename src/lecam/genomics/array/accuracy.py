@@ -114,9 +114,10 @@ class VariantAccuracy:
         for row, term in zip(self.study, (1, dosage, dosage**2, variance), strict=True):
             row += term
 
-    def r2(self) -> np.ndarray:
-        """The blend."""
-        implied = _explained(self.study if self.study[0, 0] >= ENOUGH_PEOPLE else self.held_out[[0, 1, 2, 6]])
+    def r2(self, *, for_study: bool) -> np.ndarray:
+        """The blend. Arrays are comparable only if it is not adapted to the study's people."""
+        adapted = for_study and self.study[0, 0] >= ENOUGH_PEOPLE
+        implied = _explained(self.study if adapted else self.held_out[[0, 1, 2, 6]])
         weight = self.held_out[3] / (self.held_out[3] + HALF_TRUSTED_CARRIERS)
         return weight * _correlation(self.held_out[:6]) + (1 - weight) * implied
 

@@ -6,4 +6,4 @@ with needs("genomics"):
     import numba
 
 # Reordering sums lets them run on vectors. No check of division by zero is needed, and it would stop that.
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)

@@ -82,7 +82,8 @@ class CopyingModel:
         weights.fill(0)
         ended, totals = np.zeros((2, len(weights)), np.float32)
         scratch = partial, *np.ones((2, weights.shape[1]), np.float32), totals
-        rows, numbers = self.kept_rows, (np.float32(1 / self.panel_size), np.float32(self.mismatch))
+        # A new copy starts in any of the states: they stand in for the whole panel.
+        rows, numbers = self.kept_rows, (np.float32(1 / weights.shape[1]), np.float32(self.mismatch))
         for query in haplotypes:
             observed = query, known, self.blocks, self._masks, mosaic.alleles, mosaic.kept, rows
             _forward_backward(*observed, self._leave, *numbers, *scratch, weights, ended)

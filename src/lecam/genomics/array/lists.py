@@ -33,7 +33,6 @@ _SITE_COLUMNS = {
     6: ["chromosome", "name", "cm", "position", "alt", "ref"],
 }
 _PLINK_MAP = ["chromosome", "name", "cm", "position"]
-_SEPARATOR = r"[\s,;]+"
 
 
 def read_array(path: Path) -> Assay:
@@ -100,12 +99,15 @@ def _text(path: Path) -> str:
 def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFrame:
     """A table's known columns: by heading or, if it has none, by their number."""
     is_text = path.suffix.lower() not in (".xlsx", ".parquet", ".pq")
-    text, commented = re.subn(r"(?m)^##.*\n", "", _text(path) if is_text else "")
-    line = text.strip().partition("\n")[0].strip()
-    cells = re.split(_SEPARATOR, line)
-    headless = len(cells) in layouts and cells[layouts[len(cells)].index("position")].strip('"').isdigit()
-    if headless or commented or (len(cells) > 1 and not re.search("[\t,;]", line)) or _has_own_suffix(path):
-        separator = next((mark for mark in ",;" if mark in line and "\t" not in line), r"\s+")
+    lines = _text(path).splitlines() if is_text else []
+    rows = [line for line in lines if line.strip() and not line.startswith(("##", "# "))]
+    first = rows[0].strip() if rows else ""
+    separator = next((mark for mark in "\t;," if mark in first), r"\s+")
+    cells = re.split(separator, first)
+    headless = len(cells) in layouts and re.match(r'[\s"]*\d', cells[layouts[len(cells)].index("position")])
+    spaced = separator == r"\s+" and "position" in map(_role, cells)
+    if headless or spaced or (rows and lines[0].startswith(("##", "# "))) or _has_own_suffix(path):
+        text = "\n".join(rows)
         try:
             table = pd.read_csv(io.StringIO(text), sep=separator, header=None if headless else 0, dtype=str)
         except ValueError as error:
@@ -113,6 +115,8 @@ def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFr
     else:
         read = read_table(path, as_text=[cell for cell in cells if _role(cell) == "chromosome"])
         table = read.frame.assign(**{name: read.verbatim(name) for name in read.frame if _role(name) == "chromosome"})
+    if headless and table.shape[1] != len(cells):
+        raise InputError(f"{path.name} has empty or quoted cells that leave its columns unclear; add a header.")
     table = table.set_axis(layouts[len(cells)] if headless else map(_role, table.columns), axis="columns")
     table = table.loc[:, ~table.columns.duplicated()].dropna(how="all")
     if absent := [name for name in needed if name not in table]:
@@ -123,14 +127,19 @@ def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFr
     for name in needed:
         values = table[name] if name == "chromosome" else pd.to_numeric(table[name], errors="coerce")
         if (bad := values.isna() | (name == "position" and (values % 1 != 0))).any():
-            row = bad.idxmax()
-            raise InputError(f"Row {row + 1} of {path.name} has {table[name][row]!r} for the {name}.")
-        table[name] = values.astype(str) if name == "chromosome" else values
+            cell = "nothing" if pd.isna(table[name][row := bad.idxmax()]) else repr(table[name][row])
+            raise InputError(f"Row {row + 1} of {path.name} has {cell} for the {name}.")
+        table[name] = values.astype(str).map(_plain) if name == "chromosome" else values
     return table
 
 
 def _has_own_suffix(path: Path) -> bool:
     return not re.search(r"\.((csv|tsv|txt)(\.gz)?|xlsx|parquet|pq)$", path.name.lower())
+
+
+def _plain(chromosome: str) -> str:
+    """Undo a spreadsheet's 20.0."""
+    return f"{float(chromosome):g}" if re.fullmatch(r"\d+\.\d+([eE]\+?\d+)?", chromosome) else chromosome
 
 
 def _role(heading: str) -> str:

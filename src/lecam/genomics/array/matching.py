@@ -113,9 +113,9 @@ def _pair(sites: Chromosome, variants: Sequence[Site]) -> list[tuple[str, int, b
     """For each site: its outcome, its variant or -1, and whether it counts the variant's REF."""
     at: dict[int, list[int]] = defaultdict(list)
     wanted = set(sites.positions.tolist())
-    for k, variant in enumerate(variants):
-        if variant.position in wanted:
-            at[variant.position].append(k)
+    for k, (position, *_) in enumerate(variants):
+        if position in wanted:
+            at[position].append(k)
     pairs = [_best(site, {k: variants[k] for k in at[site.position]}) for site in sites.sites]
     outcomes = Counter(outcome for outcome, _, _ in pairs)
     if outcomes["flipped"] > MOST_FLIPPED * (len(pairs) - outcomes["absent"]):

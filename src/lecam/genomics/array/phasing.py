@@ -187,7 +187,7 @@ def _draw(
             first, second = np.int64(alleles[block, i]) >> shift & 1, np.int64(alleles[block, j]) >> shift & 1
             if call != MISSING and first + second != call:
                 mismatches[site] += 1
-                first = int(chance[step, 3] < 0.5) if call == 1 else call >> 1
+                first = np.int64(chance[step, 3] < 0.5) if call == 1 else call >> 1
                 second = call - first
             drawn[0, block] |= first << shift
             drawn[1, block] |= second << shift

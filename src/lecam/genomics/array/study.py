@@ -92,11 +92,11 @@ class Study:
         dosages = Dosages(imputer) if writer else None
         for batch in self.batches if writer else self.batches[:1]:
             calls = match.calls(self.array, batch)
-            people = imputer.impute(real or imputer.warm_up(calls), self.learned)
-            levels, real = np.array([np.rint(row * (LEVELS // 2)).astype(np.uint8) for row in people]), None
+            imputed = imputer.impute(real or imputer.warm_up(calls), self.learned)
+            levels, real = np.array([np.rint(row * (LEVELS // 2)).astype(np.uint8) for row in imputed]), None
             if dosages:
                 dosages.add(levels, calls)
-        r2 = np.where(imputer.imputed, imputer.variants.r2(), 1.0)
+        r2 = np.where(imputer.imputed, imputer.variants.r2(for_study=writer is not None), 1.0)
         if dosages and writer:
             dosages.write(writer, r2)
         self.learned.accuracy.add_variants(r2, window.counts, imputer.imputed)

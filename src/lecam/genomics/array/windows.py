@@ -145,7 +145,7 @@ def _variants(records: Iterator[Record], reference: Vcf) -> Iterator[Variant]:
 
 def _checked(record: Record, reference: Vcf) -> np.ndarray:
     """Both alleles of everyone, with haploid calls doubled."""
-    first, second, phased = record.alleles.T
+    first, second, phased = (record.alleles[:, k] for k in range(3))
     second = np.where(second < -1, first, second)
     if (missing := (first < 0) | (second < 0)).any():
         raise NotPhased(
