@@ -63,7 +63,10 @@ def compare(title: str, source: anndata.AnnData, targets: dict[int, anndata.AnnD
                 notes.append(f"{verdict}, stated {stated.mean():.1%}, unknown {np.sum(answers == 'unknown')}")
             else:
                 answers = by_peer(name, source, target, seed)
-            seconds, f1 = time.process_time() - start, f1_score(truth, answers, labels=np.unique(truth), average="macro")
+            seconds, f1 = (
+                time.process_time() - start,
+                f1_score(truth, answers, labels=np.unique(truth), average="macro"),
+            )
             rows.append((100 * np.mean(answers == truth), 100 * f1, seconds))
         (accuracy, f1, seconds), least = np.mean(rows, axis=0), np.min(rows, axis=0)
         print(f"  {name:<16}{accuracy:.2f} / {f1:.2f}  worst {least[0]:.2f} / {least[1]:.2f}  {seconds:.1f} CPU s")

@@ -27,7 +27,9 @@ def trial(case: str, seed: int) -> dict[str, object]:
     source = tissue.read(CELLS, 20_000, shares=[1] * (TYPES - 1) + [not case.startswith("new")], seed=2 * seed)
     capture, depth = rng.lognormal(0, rng.uniform(0.3, 1), GENES), np.exp(rng.uniform(np.log(40), np.log(1000)))
     kernel = {"overdispersion": rng.uniform(0, 0.6), "ambient": rng.uniform(0, 0.1)}
-    target = replace(tissue, levels=levels).read(CELLS, depth, shares=shares, capture=capture, seed=2 * seed + 1, **kernel)
+    target = replace(tissue, levels=levels).read(
+        CELLS, depth, shares=shares, capture=capture, seed=2 * seed + 1, **kernel
+    )
 
     truth = target.obs.pop("cell_type")
     truth = truth.where(truth.isin(source.obs["cell_type"]), "unknown").to_numpy(str)
@@ -63,7 +65,11 @@ def main() -> None:
     summary = {name: "sum" if runs[name].dtype == bool else "mean" for name in runs.columns[3:]}
     print(runs.groupby("case", sort=False).agg(summary).round(3).T.to_string())
     print("\nIntervals that miss, false deploys, and new types that were missed:")
-    missed = (runs["interval"] & ~runs["covered"]) | runs["false deploy"] | (runs["case"] == "new type") & (runs["new found"] < 0.8)
+    missed = (
+        (runs["interval"] & ~runs["covered"])
+        | runs["false deploy"]
+        | (runs["case"] == "new type") & (runs["new found"] < 0.8)
+    )
     print(runs[missed].iloc[:, :13].round(3).to_string(index=False))
 
 

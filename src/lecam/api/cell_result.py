@@ -149,7 +149,8 @@ class CellResult(Result):
         """A table's name, its labels, and the answers for the target cells that it lists by row or by name."""
         label, known = self.record.label, self._contents.queue.answers
         cell = CELL + "_id" * (label == CELL)
-        table = read_table(labelled, as_text=[cell, label])
+        has_words = any(isinstance(name, str) for name in self._contents.model.types)
+        table = read_table(labelled, as_text=[cell, label] if has_words else [cell])
         columns = list(table.frame)
         labels = table.frame[require(label, columns, table.name)]
         names = table.frame[require(cell, columns, table.name)][labels.notna()]

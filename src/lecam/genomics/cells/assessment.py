@@ -11,8 +11,9 @@ from lecam.data.findings import Finding
 from lecam.data.sampling import Sample, effective_rows, mean_and_variance
 from lecam.data.schema import Schema
 from lecam.diagnosis.critics import Mismatch, Side, mismatch
+from lecam.genomics.cells.changes import changed_groups, moved_shares
 from lecam.genomics.cells.counts import components, normalised
-from lecam.genomics.cells.fitting import FEWEST_DRAWS, FEWEST_KNOWN, Fit
+from lecam.genomics.cells.fitting import FEWEST_KNOWN, Fit
 from lecam.genomics.cells.training import FOLDS, Labelled, Trained
 from lecam.risk.gate import Evidence
 from lecam.risk.intervals import Interval, margin
@@ -23,31 +24,35 @@ COMPONENTS = 20
 
 @dataclass(frozen=True)
 class Assessment:
-    """The evidence for the gate, and what it rests on. `status` is fits, doubtful or refuted."""
+    """The evidence for the gate, and what it rests on. `status` is fits, doubtful or refuted.
+
+    `changed` and `moved` are the cells that the kernel does not explain, and `by_type` is each type's error rate.
+    """
 
     evidence: Evidence
     status: str
     mismatch: Mismatch
+    changed: np.ndarray
     unadapted: Interval | None = None
     by_type: np.ndarray | None = None
+    moved: np.ndarray | None = None
 
 
 def assess(fit: Fit, unknown: float, options: Options) -> Assessment:
     """Gather what can be said of the target's error rate, of whose cells the share `unknown` got that answer."""
-    rng = np.random.default_rng([options.seed, 3])
-    drawn, flags = fit.explanation.draw(FEWEST_DRAWS, rng), _flags(fit, options)
+    drawn, flags, changed = fit.drawn, _flags(fit, options), changed_groups(fit)
     gap = _mismatch(fit, drawn[np.unique(drawn.origin, return_index=True)[1]], options)
     risk, partition, losses = _outlook(fit, fit.for_target, drawn, gap, options)
     if (least := max(gap.lower, partition.lower)) > options.tolerance and not _has(flags, "too_few_cells"):
         reason = (
             f"No count kernel explains the target: simulated cells differ from the target's by at least {least:.2f} "
-            f"(tolerance {options.tolerance:g}), as they do when donors differ. The cells are labelled all the same, "
-            "but the accuracy is unknown."
+            f"(tolerance {options.tolerance:g}), as they can when donors differ. The cells are labelled all the "
+            "same, but the accuracy is unknown."
         )
-        return Assessment(Evidence(refutation=reason, flags=flags), "refuted", gap)
+        return Assessment(Evidence(refutation=reason, flags=flags), "refuted", gap, changed)
     if max(gap.estimate, least) > options.tolerance or _has(flags, "one_type"):
         message = "The cells do not support the kernel well enough to estimate the accuracy without labels."
-        return Assessment(Evidence(flags=[*flags, Finding("unsupported", message)]), "doubtful", gap)
+        return Assessment(Evidence(flags=[*flags, Finding("unsupported", message)]), "doubtful", gap, changed)
 
     weights = drawn.weights(fit.shares + 1e-12)
     advantage, variance = mean_and_variance((drawn.y != fit.shares.argmax()) - losses, weights, drawn.origin)
@@ -57,13 +62,16 @@ def assess(fit: Fit, unknown: float, options: Options) -> Assessment:
     groups = fit.explanation.groups.cells
     new = min(float(normalised(groups) @ fit.explanation.comparison.is_new), unknown)
     before = _outlook(fit, fit.for_source, drawn, gap, options)[0]
+    moved = moved_shares(fit, options.alpha)
+    in_doubt = min(float(fit.shares @ moved + normalised(groups) @ changed), 1)
+    risk = replace(risk, upper=risk.upper + in_doubt * (1 - risk.upper))
     # "Unknown" is taken to be right for the new groups and wrong for strays, but the upper end allows for neither.
     risk = Interval(
         (1 - unknown) * risk.estimate + unknown - new, (1 - unknown) * risk.lower, (1 - unknown) * risk.upper + unknown
     )
     before = Interval(*((1 - unknown) * value + unknown for value in (before.estimate, before.lower, before.upper)))
     by_type = np.bincount(drawn.y, losses) / np.bincount(drawn.y)
-    return Assessment(Evidence(risk, None, partition, flags), "fits", gap, before, by_type)
+    return Assessment(Evidence(risk, None, partition, flags), "fits", gap, changed, before, by_type, moved)
 
 
 def source_errors(fit: Fit) -> np.ndarray:
@@ -102,8 +110,8 @@ def _outlook(
     polish = min(float(np.mean(kept.max(1) - kept[cells, theirs.argmax(1)])), risk.estimate / 3)
     worst = max(1 - float(fit.shares.max()), 1.5 * risk.upper)
     upper = min(risk.upper + gap.unexplained * (worst - risk.upper) + options.gamma, 1.0)
-    risk = replace(risk, estimate=risk.estimate - polish, upper=upper)
-    return replace(risk, lower=max(risk.lower * (1 - gap.unexplained) - 2 * polish, 0.0)), partition, losses
+    fewest = np.floor(len(cells) * max(risk.lower * (1 - gap.unexplained) - 2 * polish, 0))  # errors come whole
+    return Interval(risk.estimate - polish, float(fewest) / len(cells), upper), partition, losses
 
 
 def _flags(fit: Fit, options: Options) -> list[Finding]:
@@ -111,10 +119,11 @@ def _flags(fit: Fit, options: Options) -> list[Finding]:
     found, flags = fit.explanation, []
     n, m = effective_rows(found.source.y * 0.0, found.source.weights(fit.shares + 1e-12)), found.known.shape[0]
     if margin(n, m, options.alpha) > options.tolerance:
+        least = np.log(1 / options.alpha) / options.tolerance**2
         message = (
             f"There are too few cells ({n:,.0f} source, in the target's mix, and {m:,} target) to show that a "
-            f"simulation matches the target; that takes at least {np.log(1 / options.alpha) / options.tolerance**2:,.0f}"
-            " a side, and usually four times as many."
+            f"simulation matches the target; that takes at least {np.ceil(least):,.0f} a side, and usually four times "
+            "as many."
         )
         flags.append(Finding("too_few_cells", message))
     if found.comparison.is_new.any():

@@ -23,20 +23,24 @@ def fit_capture(source: Pools, target: Pools, start: CountKernel, steps: int = 1
     observed = target.means * totals
     by_cells = (1 / source.cells + 1 / target.cells)[:, None] / 2
     by_source = 1 / (profiles * source.totals[:, None] + 1)
-    kernel, misfit = start, 0.25
+    # Noise in the source's profiles is not repeated in the target, which would pass for ambient: use clear contrasts.
+    contrasts = np.abs(np.log(profiles / (normalised(target.cells) @ profiles)))
+    is_clear = contrasts > np.log(1.5) + 3 * np.sqrt(by_source + 0.5 / source.cells[:, None])
+    kernel, misfit, present = start, 0.25, (target.cells >= 1).sum()
     for _ in range(steps):
         shares = kernel.expected(profiles)
         errors = np.log((observed + 0.5) / (shares * totals + 0.5))
         noise = by_cells + by_source + 2 / (observed + shares * totals + 1e-9)
         weights = (TAIL + 1) / (TAIL * (misfit + noise) + errors**2)
         errors -= np.average(errors, axis=1, weights=weights, keepdims=True)
-        misfit = max(float(np.average(errors**2, weights=weights / (misfit + noise))), 0.01)
+        if present > 1:  # one type alone can be fitted exactly, which says nothing of the misfit
+            misfit = max(np.average(errors**2, weights=weights / (misfit + noise)) * present / (present - 1), 0.01)
 
         own = 1 - kernel.ambient * kernel.bulk / shares  # how much of each expected count follows capture
         logs = np.log(kernel.capture)
         pull = (weights * own * errors).sum(0) - logs / CAPTURE_SPREAD**2
         step = (pull / ((weights * own**2).sum(0) + 1 / CAPTURE_SPREAD**2)).clip(-1, 1)
-        slope = 1 - own / (1 - kernel.ambient)  # of the log expected count, in log ambient
+        slope = is_clear * (1 - own / (1 - kernel.ambient))  # of the log expected count, in log ambient
         change = (weights * slope * (errors - own * step)).sum() / ((weights * slope**2).sum() + 1)
         ambient = float(np.clip(kernel.ambient * np.exp(change.clip(-1, 1)), LEAST_AMBIENT, MOST_AMBIENT))
         kernel = replace(kernel, capture=np.exp(logs + step), ambient=ambient)

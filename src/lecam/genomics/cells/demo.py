@@ -53,5 +53,5 @@ class Tissue:
 def demo_cells(seed: int = 0) -> tuple[anndata.AnnData, anndata.AnnData]:
     """A deep source, and a shallow target with other capture and another mix. Both have `obs["cell_type"]`."""
     tissue, capture = Tissue.random(seed=seed), np.random.default_rng([seed, 8]).lognormal(0, 0.7, 300)
-    target = tissue.read(800, 60, shares=[5, 3, 1, 1], capture=capture, overdispersion=0.3, seed=2 * seed + 1)
+    target = tissue.read(800, 30, shares=[5, 3, 1, 1], capture=capture, overdispersion=0.3, seed=2 * seed + 1)
     return tissue.read(800, 10_000, seed=2 * seed), target

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from lecam.data.sampling import Sample, folds
+from lecam.data.sampling import Sample, folds, subsample
 from lecam.genomics.cells import capture, novelty
 from lecam.genomics.cells.counts import Pools, depths, normalised
 from lecam.genomics.cells.kernel import CountKernel, matched_depths
@@ -64,26 +64,26 @@ def explain(source: csr_array, y: np.ndarray, shares: np.ndarray, target: csr_ar
     grouping = novelty.find_groups(counts, len(shares), seed)
     groups, known = Pools.of(counts, grouping), np.ones(counts.shape[0], dtype=bool)
     mixtures, groups_in_full = capture.rival_mixtures(types, counts, groups.bulk), Pools.of(target, grouping)
-    for _ in range(2):  # new groups bend the first fit, so they are judged again by a fit without them
+    for rule in ("is_suspect", "is_new"):  # odd groups bend the first fit, so they are judged again without them
         comparison = novelty.compare(in_full, Pools.of(target[known], mixtures[0].membership), groups_in_full)
-        before, rest = known, grouping @ comparison.is_new == 0
-        if rest.sum() < FEWEST_KNOWN or np.array_equal(before, known := rest):
-            break
-        mixtures = capture.rival_mixtures(types, counts[known], groups.bulk)
+        rest = grouping @ getattr(comparison, rule) == 0
+        if rest.sum() >= FEWEST_KNOWN and not np.array_equal(known, rest):
+            known, mixtures = rest, capture.rival_mixtures(types, counts[rest], groups.bulk)
 
     start = capture.neutral_kernel(groups_in_full.bulk)
     kernel = capture.fit_capture(in_full, Pools.of(target[known], mixtures[0].membership), start)
     found = Explanation(kernel, genes, labelled, shares, counts, counts[known], groups, comparison, mixtures)
-    drawn = found.draw(1, rng)
+    drawn = replace(found, source=labelled[subsample(len(y), 3000, rng, y)]).draw(1, rng)
     excess = capture.fit_overdispersion(drawn.counts, drawn.membership, found.known, found.membership)
     return replace(found, kernel=replace(kernel, overdispersion=max(excess, 0.0)))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """An explanation, the models for both platforms, and the types' shares among the target's known cells."""
+    """An explanation, the cells drawn through it, both platforms' models, and the known target cells' shares."""
 
     explanation: Explanation
+    drawn: Labelled
     for_source: Trained
     for_target: Trained
     shares: np.ndarray
@@ -104,16 +104,15 @@ def fit_models(found: Explanation, seed: int) -> Fit:
     source, kernel, known = found.source, found.kernel.on(found.genes), found.known
     types = Pools.of(source.counts, source.membership)
     dispersion = capture.fit_dispersion(source.counts, source.membership, types.profiles)
-    for_source = train(
-        source, source, CountKernel(np.ones(len(kernel.bulk)), types.bulk), dispersion, found.source_shares
-    )
+    for_source = train(source, source, capture.neutral_kernel(types.bulk), dispersion, found.source_shares)
 
     dispersion = capture.fit_dispersion(known, found.membership, kernel.expected(types.profiles))
     drawn = found.draw(FEWEST_DRAWS, np.random.default_rng([seed, 1]))
     trained = train(source, drawn, kernel, dispersion, _never_zero(found.membership.mean(0)))
     probabilities = trained.blend.probabilities(trained.voices.scores(known), np.diff(known.indptr))
     shares = em_shares(probabilities, trained.blend.shares)
-    return Fit(found, for_source, replace(trained, blend=replace(trained.blend, shares=_never_zero(shares))), shares)
+    for_target = replace(trained, blend=replace(trained.blend, shares=_never_zero(shares)))
+    return Fit(found, drawn, for_source, for_target, shares)
 
 
 def _never_zero(shares: np.ndarray) -> np.ndarray:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from lecam.genomics.cells.counts import depths, normalised, per_entry, with_values
+
+BLOCK_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,16 @@ class CountKernel:
         """The target proportions of cells that have these proportions in the source."""
         return (1 - self.ambient) * normalised(profiles * self.capture) + self.ambient * self.bulk
 
+    def amplified(self, depth_ratio: float) -> float:
+        """The share of the target's counts in genes that it reads clearly deeper than the source does."""
+        return float(self.bulk[depth_ratio * self.capture * (self.bulk / self.capture).sum() > 1.25].sum())
+
     def sample(self, counts: csr_array, depth: np.ndarray, rng: np.random.Generator) -> csr_array:
         """Draw each cell once, with `depth` counts on average. Where that asks for more, counts are repeated."""
+        blocks = [slice(start, start + BLOCK_CELLS) for start in range(0, len(depth), BLOCK_CELLS)]
+        return vstack([self._sample(counts[block], depth[block], rng) for block in blocks], format="csr")
+
+    def _sample(self, counts: csr_array, depth: np.ndarray, rng: np.random.Generator) -> csr_array:
         rates = self.capture[counts.indices]
         if self.overdispersion > 0:
             rates = rates * rng.gamma(1 / self.overdispersion, self.overdispersion, counts.nnz)

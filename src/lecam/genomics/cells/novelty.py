@@ -54,11 +54,20 @@ class Comparison:
     gained: np.ndarray
 
     @property
+    def is_suspect(self) -> np.ndarray:
+        """Which groups lack the markers of their nearest type."""
+        lost = 1 - self.markers_kept
+        return (lost > 2 / 3) | (lost > 1 / 3) & (lost * self.distance > LEAST_NOVELTY)
+
+    @property
     def is_new(self) -> np.ndarray:
         """Which groups are of no source type. Doublets and debris mix the types' genes, but have none of their own."""
-        has_own_genes = _beyond_noise(self.gained) > CLEAR_MARKERS / 2
-        lost = 1 - self.markers_kept
-        return has_own_genes & ((lost > 2 / 3) | (lost > 1 / 3) & (lost * self.distance > LEAST_NOVELTY))
+        return self.is_suspect & (_beyond_noise(self.gained, MARKER_FOLD) > CLEAR_MARKERS / 2)
+
+    @property
+    def has_strange_genes(self) -> np.ndarray:
+        """Which other groups have genes that no source type has, as a subtype or a new state would."""
+        return ~self.is_new & (_beyond_noise(self.gained) > CLEAR_MARKERS)
 
 
 def compare(source: Pools, typed: Pools, groups: Pools) -> Comparison:
@@ -70,7 +79,9 @@ def compare(source: Pools, typed: Pools, groups: Pools) -> Comparison:
     expected = np.array([kernel.expected(profile) for kernel, profile in zip(kernels, profiles, strict=True)])
     floors, noise = FAINT / len(genes) + 2 / groups.totals, groups.cells**-0.5
     seen = np.log(groups.means + floors[:, None])
-    gaps = np.array([_beyond_noise(abs(own - _logs(expected, own, floors[j])) - noise[j]) for j, own in enumerate(seen)])
+    gaps = np.array(
+        [_beyond_noise(abs(own - _logs(expected, own, floors[j])) - noise[j]) for j, own in enumerate(seen)]
+    )
 
     kept, scale, gained = np.empty(len(seen)), np.empty(len(seen)), np.empty_like(seen)
     for j, k in enumerate(gaps.argmin(1)):
@@ -80,6 +91,7 @@ def compare(source: Pools, typed: Pools, groups: Pools) -> Comparison:
         weights = (lead - min(np.log(MARKER_FOLD) + source.cells[k] ** -0.5, lead.max() / 2)).clip(0)
         kept[j] = np.average(((seen[j] - rivals) / lead).clip(-0.5, 1.5), weights=weights)
         gained[j] = seen[j] - types.max(0) - noise[j]
+    kept = (groups.cells * kept + 1) / (groups.cells + 1)  # a small group gets the benefit of the doubt
     return Comparison(gaps.argmin(1), kept, gaps.min(1) / scale, genes, gained)
 
 
@@ -110,9 +122,9 @@ def _logs(profiles: np.ndarray, like: np.ndarray, floor: float) -> np.ndarray:
     return logs + np.median(like - logs, axis=1, keepdims=True)
 
 
-def _beyond_noise(changes: np.ndarray) -> np.ndarray:
+def _beyond_noise(changes: np.ndarray, fold: float = STRONG_FOLD) -> np.ndarray:
     """Each row's sum of log fold changes, beyond the size that donors and platforms give to many genes."""
-    return (changes - np.log(STRONG_FOLD)).clip(0).sum(1)
+    return (changes - np.log(fold)).clip(0).sum(1)
 
 
 def _indicators(labels: np.ndarray) -> np.ndarray:

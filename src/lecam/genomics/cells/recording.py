@@ -52,7 +52,11 @@ def record_of(
         rows={"source": int(problem.sizes.sum()), "target": len(answers), "labelled": 0},
         shift_assumptions=_assumptions(assessment, options),
         fit_checks=_checks(assessment, options),
-        fit_findings=[*_findings(problem, fit, simulator, answers, empty), *problem.findings],
+        fit_findings=[
+            *_doubts(problem, fit, assessment),
+            *_findings(problem, fit, simulator, answers, empty),
+            *problem.findings,
+        ],
         loss_variation=1.0,
         field="cells",
     )
@@ -79,7 +83,7 @@ def _assumptions(assessment: Assessment, options: Options) -> list[str]:
         return ["None: the kernel is not trusted, so nothing is claimed about the accuracy on the target."]
     slack = f"at most {options.gamma:g} more than" if options.gamma else "as often as"
     return [
-        "Apart from those called \"unknown\", target cells are of the source's types, unchanged but for the count "
+        'Apart from those called "unknown", target cells are of the source\'s types, unchanged but for the count '
         "kernel, in any mix.",
         f"Target cells are mislabelled {slack} simulated cells that the model scores alike. The interval is "
         'approximate, and allows for every "unknown" being wrong.',
@@ -115,6 +119,25 @@ def _checks(assessment: Assessment, options: Options) -> list[Check]:
     ]
 
 
+def _doubts(problem: Problem, fit: Fit, assessment: Assessment) -> list[Finding]:
+    """Cells that were given a type, but that the kernel does not explain. The interval lets them all be wrong."""
+    comparison, findings = fit.explanation.comparison, []
+    if assessment.moved is not None and assessment.moved.any():
+        names = listing(problem.outcome.decode(np.flatnonzero(assessment.moved)).tolist())
+        message = f"Cells called {names} lean to another type more than simulated ones do, so some may be wrong."
+        findings.append(Finding("moved_type", message))
+    if (changed := assessment.changed).any():
+        names = listing(problem.outcome.decode(np.unique(comparison.nearest[changed])).tolist())
+        genes = comparison.genes[np.argsort(-comparison.gained[changed].max(0))[:3]]
+        message = (
+            f"Some cells called {names} ({normalised(fit.explanation.groups.cells) @ changed:.0%} of the target) have "
+            f"genes that no source type has, such as {listing(problem.overlap.genes[g] for g in genes)}. "
+            "They may be a subtype, or in another state."
+        )
+        findings.append(Finding("changed_type", message))
+    return findings
+
+
 def _findings(problem: Problem, fit: Fit, simulator: dict[str, Any], answers: np.ndarray, empty: int) -> list[Finding]:
     types, depth, findings = problem.outcome.classes or [], simulator["steps"][0], []
     counts = np.bincount(answers, minlength=len(types) + 1)
@@ -129,10 +152,11 @@ def _findings(problem: Problem, fit: Fit, simulator: dict[str, Any], answers: np
         message = f'Cells with no counts in the genes used are called "unknown": {empty:,}.'
         findings.append(Finding("empty_cells", message))
     if absent := [name for name, count in zip(types, counts, strict=False) if not count]:
-        findings.append(Finding("absent_class", f"Types that seem absent from the target: {listing(absent)}."))
-    if depth["target_median"] > 1.5 * depth["source_median"]:
+        message = f"Types that are absent from the target, or have come to look like another: {listing(absent)}."
+        findings.append(Finding("absent_class", message))
+    if fit.explanation.kernel.amplified(depth["ratio"]) > 0.25:
         message = (
-            "The target is deeper than the source, which thinning cannot simulate, so simulated cells are too noisy."
+            "The target reads many genes deeper than the source does, so simulated cells are noisier than real ones."
         )
         findings.append(Finding("target_deeper", message))
     return findings

@@ -65,7 +65,7 @@ def run(
 
 def _picture(fit: Fit, model: Model, seed: int) -> Picture:
     rng, found = np.random.default_rng([seed, 5]), fit.explanation
-    drawn, target = found.draw(1, rng).counts, found.target
+    drawn, target = fit.drawn.counts, found.target
     drawn, target = (counts[rng.permutation(counts.shape[0])[:MOST_DRAWN]] for counts in (drawn, target))
     points = components(sparse.vstack([drawn, target], format="csr"), 10, seed)
     points -= points.mean(0)

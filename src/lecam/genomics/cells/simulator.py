@@ -16,7 +16,6 @@ from lecam.genomics.cells.genes import positions
 from lecam.genomics.cells.kernel import CountKernel
 
 QUANTILES = np.linspace(0.005, 0.995, 100)
-BLOCK_CELLS = 2000
 MOST_ABSENT = 0.05
 
 
@@ -68,6 +67,5 @@ class CellSimulator:
             counts, obs = cells.take(np.arange(len(cells.obs)), position, len(self.genes)), cells.obs.copy()
         own, rng = depths(counts), np.random.default_rng(seed)
         wanted = own * np.interp(own, self.source_depths, self.target_depths / self.source_depths)
-        pieces = [slice(start, start + BLOCK_CELLS) for start in range(0, len(own), BLOCK_CELLS)]
-        drawn = sparse.vstack([self.kernel.sample(counts[piece], wanted[piece], rng) for piece in pieces])
+        drawn = self.kernel.sample(counts, wanted, rng)
         return anndata.AnnData(sparse.csr_matrix(drawn, dtype=np.int32), obs, pd.DataFrame(index=self.genes))
