@@ -19,7 +19,7 @@ LECAM = [sys.executable, "-m", "lecam", "array"]
 
 
 def measure(command: list, **environment: str) -> tuple[str, float, float]:
-    """Run a command, and give its output, its CPU seconds and its peak memory in MB."""
+    """Run a command, and give its output, its CPU seconds and its peak memory in MB, which is at least ours."""
     with tempfile.TemporaryFile("w+") as output:
         child = subprocess.Popen(
             map(str, command), stdout=output, stderr=subprocess.DEVNULL, env=os.environ | environment
@@ -83,10 +83,10 @@ def main(arrays: list[str]) -> None:
                 files = f"ref={REFERENCE}", f"gt={calls}", f"map={MAP}", f"out={folder}/out"
                 runs = {"Beagle": ["beagle", *files, "nthreads=1", "seed=1"], **runs}
             for method, command in runs.items():
-                printed, seconds, memory = measure(command, **cache)
+                printed, seconds, _ = measure(command, **cache)
                 dosages = read_dosages(output)
                 r2 = pooled_r2(dosages, truth, reference, typed)
-                show(f"{name}, {method}", r2, f"{seconds:.1f} s", f"{memory:.0f} MB")
+                show(f"{name}, {method}", r2, f"{seconds:.1f} s")
             show_predictions(result := json.loads(printed))
             show_variant_calibration(output, truth, dosages)
             print({key: result["arrays"][0][key] for key in ("missing_rate", "error_rate", "lost")})
