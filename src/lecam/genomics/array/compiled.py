@@ -1,9 +1,14 @@
 """How the inner loops are compiled."""
 
+from collections.abc import Callable
+from typing import Any
+
 from lecam.errors import needs
 
 with needs("genomics"):
     import numba
 
-# Reordering sums lets them run on vectors. No check of division by zero is needed, and it would stop that.
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and keep the result on disk. Sums may be reordered, so that they run on vectors."""
+    return numba.njit(function, cache=True, fastmath=True, error_model="numpy", nogil=True)
