@@ -83,7 +83,7 @@ def remove_each_type(title: str, source: anndata.AnnData, target: anndata.AnnDat
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["columns", "unknown", "unknown-thinned", "reversed", "cellbench"]
+    parts = ["columns", "unknown", "unknown-thinned", "few-types", "reversed", "cellbench"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--peers", nargs="*", default=["source", "thinned source", "ceiling"])
@@ -97,11 +97,13 @@ def main() -> None:
         rest = target[~target.obs[LABEL].isin(["alpha", "beta"])].copy()
         compare("No alpha, beta", source, dict.fromkeys(seeds, rest), peers)
     if "unknown" in options.parts:
-        for seed in seeds:
-            remove_each_type(f"As published, seed {seed}", source, target, seed)
+        remove_each_type("As published", source, target, first)
     if "unknown-thinned" in options.parts:
         for p in (0.1, 0.02):
             remove_each_type(f"p = {p}", source, thinned(target, p, first), first)
+    if "few-types" in options.parts:
+        for types in (["alpha"], ["beta"], ["ductal"], ["alpha", "beta"], ["beta", "ductal"], ["ductal", "gamma"]):
+            compare(f"Only {types}", source, {first: target[target.obs[LABEL].isin(types)].copy()}, peers[1:2])
     if "reversed" in options.parts:
         compare("Reversed", target, {first: source}, peers)
         remove_each_type("Reversed", target, source, first)

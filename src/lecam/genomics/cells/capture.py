@@ -14,11 +14,17 @@ CAPTURE_SPREAD = 1.0
 TAIL = 3
 """Student's degrees of freedom. A gene that has changed in one type alone is biology, and must not move its capture."""
 LEAST_AMBIENT, MOST_AMBIENT = 1e-3, 0.3
+FEWEST_FOR_AMBIENT = 50
 MOST_ROUNDS = 15
 
 
-def fit_capture(source: Pools, target: Pools, start: CountKernel, steps: int = 12) -> CountKernel:
-    """Robust regression of each type's log counts in the target on those expected from the source (Gauss-Newton)."""
+def fit_capture(
+    source: Pools, target: Pools, start: CountKernel, *, steps: int = 12, ambient: bool = True
+) -> CountKernel:
+    """Robust regression of each type's log counts in the target on those expected from the source (Gauss-Newton).
+
+    The ambient share stays as in `start` unless `ambient` is set.
+    """
     profiles, totals = source.profiles, target.totals[:, None]
     observed = target.means * totals
     by_cells = (1 / source.cells + 1 / target.cells)[:, None] / 2
@@ -26,6 +32,8 @@ def fit_capture(source: Pools, target: Pools, start: CountKernel, steps: int = 1
     # Noise in the source's profiles is not repeated in the target, which would pass for ambient: use clear contrasts.
     contrasts = np.abs(np.log(profiles / (normalised(target.cells) @ profiles)))
     is_clear = contrasts > np.log(1.5) + 3 * np.sqrt(by_source + 0.5 / source.cells[:, None])
+    is_common = target.cells >= FEWEST_FOR_AMBIENT  # a handful of cells may all be doublets
+    is_clear &= is_common[:, None] & (ambient and is_common.sum() > 1)
     kernel, misfit, present = start, 0.25, (target.cells >= 1).sum()
     for _ in range(steps):
         shares = kernel.expected(profiles)
@@ -42,8 +50,8 @@ def fit_capture(source: Pools, target: Pools, start: CountKernel, steps: int = 1
         step = (pull / ((weights * own**2).sum(0) + 1 / CAPTURE_SPREAD**2)).clip(-1, 1)
         slope = is_clear * (1 - own / (1 - kernel.ambient))  # of the log expected count, in log ambient
         change = (weights * slope * (errors - own * step)).sum() / ((weights * slope**2).sum() + 1)
-        ambient = float(np.clip(kernel.ambient * np.exp(change.clip(-1, 1)), LEAST_AMBIENT, MOST_AMBIENT))
-        kernel = replace(kernel, capture=np.exp(logs + step), ambient=ambient)
+        share = float(np.clip(kernel.ambient * np.exp(change.clip(-1, 1)), LEAST_AMBIENT, MOST_AMBIENT))
+        kernel = replace(kernel, capture=np.exp(logs + step), ambient=share)
     return kernel
 
 
@@ -62,7 +70,10 @@ class Mixture:
 
 
 def fit_mixture(source: Pools, counts: csr_array, start: CountKernel) -> Mixture:
-    """Alternate between typing the target's cells and fitting the kernel (EM), with the types' shares free."""
+    """Alternate between typing the target's cells and fitting the kernel (EM), with the types' shares free.
+
+    The ambient share is held: left free, it would let every type imitate the commonest.
+    """
     kernel, shares, before = start, normalised(np.ones(len(source.cells))), 0.0
     for _ in range(MOST_ROUNDS):
         joint = log_likelihoods(counts, kernel.expected(source.profiles), 1.0) + np.log(shares)
@@ -70,7 +81,7 @@ def fit_mixture(source: Pools, counts: csr_array, start: CountKernel) -> Mixture
         if np.abs(membership - before).sum(1).mean() < 0.004:
             break
         pools, before = Pools.of(counts, membership), membership
-        kernel, shares = fit_capture(source, pools, kernel, steps=5), normalised(pools.cells + 1)
+        kernel, shares = fit_capture(source, pools, kernel, steps=5, ambient=False), normalised(pools.cells + 1)
     return Mixture(kernel, membership, logsumexp(joint, axis=1))
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from lecam.data.sampling import Sample, folds, subsample
 from lecam.genomics.cells import capture, novelty
-from lecam.genomics.cells.counts import Pools, depths, normalised
+from lecam.genomics.cells.counts import Pools, depths, log_likelihoods, normalised
 from lecam.genomics.cells.kernel import CountKernel, matched_depths
 from lecam.genomics.cells.model import Annotator
 from lecam.genomics.cells.selection import informative_genes
@@ -65,7 +66,10 @@ def explain(source: csr_array, y: np.ndarray, shares: np.ndarray, target: csr_ar
     groups, known = Pools.of(counts, grouping), np.ones(counts.shape[0], dtype=bool)
     mixtures, groups_in_full = capture.rival_mixtures(types, counts, groups.bulk), Pools.of(target, grouping)
     for rule in ("is_suspect", "is_new"):  # odd groups bend the first fit, so they are judged again without them
-        comparison = novelty.compare(in_full, Pools.of(target[known], mixtures[0].membership), groups_in_full)
+        fits = log_likelihoods(counts, mixtures[0].kernel.expected(types.profiles), 1.0)
+        nearest = (grouping.T @ softmax(fits, axis=1)).argmax(1)
+        trusted = (grouping @ np.eye(len(shares))[nearest])[known] * mixtures[0].membership
+        comparison = novelty.compare(in_full, Pools.of(target[known], trusted), groups_in_full, nearest)
         rest = grouping @ getattr(comparison, rule) == 0
         if rest.sum() >= FEWEST_KNOWN and not np.array_equal(known, rest):
             known, mixtures = rest, capture.rival_mixtures(types, counts[rest], groups.bulk)

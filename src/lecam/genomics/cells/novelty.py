@@ -15,8 +15,9 @@ from lecam.genomics.cells.capture import fit_capture, neutral_kernel
 from lecam.genomics.cells.counts import Pools, components, log_likelihoods
 from lecam.genomics.cells.kernel import CountKernel
 
-FEWEST_CELLS, MOST_GENES, FOLDS = 5, 4000, 8
-LEAST_NOVELTY = 0.3
+FEWEST_CELLS, FEWEST_FOR_CAPTURE = 5, 25
+MOST_GENES, FOLDS = 4000, 8
+LEAST_NOVELTY = 0.2
 MARKER_FOLD, STRONG_FOLD = 2.0, 3.0
 CLEAR_MARKERS = 2.0
 """In the units of `_beyond_noise`: one gene 22 times as high, or three genes 6 times."""
@@ -43,8 +44,8 @@ def find_groups(counts: csr_array, types: int, seed: int) -> np.ndarray:
 class Comparison:
     """For each group: its nearest type, the share of that type's markers that it keeps, and its distance from it.
 
-    The distance is in units of that from the type to the next. `gained` is the log fold change of each of the `genes`
-    over the highest of any type, less its noise, (groups, genes).
+    The distance is the excess over that of groups which keep the markers, in units of that from the type to the next.
+    `gained` is the log fold change of each of the `genes` over the highest of any type, less noise, (groups, genes).
     """
 
     nearest: np.ndarray
@@ -70,35 +71,34 @@ class Comparison:
         return ~self.is_new & (_beyond_noise(self.gained) > CLEAR_MARKERS)
 
 
-def compare(source: Pools, typed: Pools, groups: Pools) -> Comparison:
-    """Compare groups with the source's types, given the target's cells pooled by the type that they seem to be."""
+def compare(source: Pools, typed: Pools, groups: Pools, nearest: np.ndarray) -> Comparison:
+    """Compare groups with their `nearest` types. `typed` pools the target's cells that can be trusted, by type."""
     # By level alone: genes chosen for telling the source's types apart would make a new type look near to them.
     genes = np.argsort(-np.vstack([source.means, groups.means]).max(0))[:MOST_GENES]
     source, typed, groups = (pools.on(genes) for pools in (source, typed, groups))
     profiles, kernels = source.profiles, _kernels_without(source, typed, groups.bulk)
-    expected = np.array([kernel.expected(profile) for kernel, profile in zip(kernels, profiles, strict=True)])
     floors, noise = FAINT / len(genes) + 2 / groups.totals, groups.cells**-0.5
     seen = np.log(groups.means + floors[:, None])
-    gaps = np.array(
-        [_beyond_noise(abs(own - _logs(expected, own, floors[j])) - noise[j]) for j, own in enumerate(seen)]
-    )
 
-    kept, scale, gained = np.empty(len(seen)), np.empty(len(seen)), np.empty_like(seen)
-    for j, k in enumerate(gaps.argmin(1)):
+    kept, distance, gained = np.empty(len(seen)), np.empty(len(seen)), np.empty_like(seen)
+    for j, k in enumerate(nearest):
         types = _logs(kernels[k].expected(profiles), seen[j], floors[j])
-        rivals, scale[j] = _rivals(types, k)
+        rivals, scale = _rivals(types, k)
+        distance[j] = _beyond_noise(abs(seen[j] - types[k]) - noise[j]) / scale
         lead = (types[k] - rivals).clip(1e-9)
         weights = (lead - min(np.log(MARKER_FOLD) + source.cells[k] ** -0.5, lead.max() / 2)).clip(0)
         kept[j] = np.average(((seen[j] - rivals) / lead).clip(-0.5, 1.5), weights=weights)
         gained[j] = seen[j] - types.max(0) - noise[j]
     kept = (groups.cells * kept + 1) / (groups.cells + 1)  # a small group gets the benefit of the doubt
-    return Comparison(gaps.argmin(1), kept, gaps.min(1) / scale, genes, gained)
+    for k in np.unique(nearest[faithful := kept > 2 / 3]):  # the distance that the platform and the donors account for
+        distance[nearest == k] -= np.median(distance[faithful & (nearest == k)])
+    return Comparison(nearest, kept, distance, genes, gained)
 
 
 def _kernels_without(source: Pools, typed: Pools, bulk: np.ndarray) -> list[CountKernel]:
     """For each type, a kernel fitted without it. Its own cells would bend the capture to fit, whatever they are."""
     fold, start = np.argsort(np.argsort(typed.cells)) % FOLDS, neutral_kernel(bulk)
-    others = [(fold != k) & (typed.cells >= FEWEST_CELLS) for k in range(fold.max() + 1)]
+    others = [(fold != k) & (typed.cells >= FEWEST_FOR_CAPTURE) for k in range(fold.max() + 1)]
     kernels = [fit_capture(source[rest], typed[rest], start, steps=8) if rest.any() else start for rest in others]
     return [kernels[k] for k in fold]
 
@@ -124,7 +124,7 @@ def _logs(profiles: np.ndarray, like: np.ndarray, floor: float) -> np.ndarray:
 
 def _beyond_noise(changes: np.ndarray, fold: float = STRONG_FOLD) -> np.ndarray:
     """Each row's sum of log fold changes, beyond the size that donors and platforms give to many genes."""
-    return (changes - np.log(fold)).clip(0).sum(1)
+    return (changes - np.log(fold)).clip(0).sum(-1)
 
 
 def _indicators(labels: np.ndarray) -> np.ndarray:
