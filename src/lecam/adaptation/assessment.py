@@ -3,17 +3,18 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.strategy import Plan
 from lecam.data.findings import Finding
-from lecam.diagnosis.consequences import Judge, Outlook
+from lecam.diagnosis.consequences import Judge
 from lecam.diagnosis.explanations import Explanation, Explanations, share_weights
 from lecam.kernels import Chain
+from lecam.kernels.base import is_expressive
 from lecam.learners.models import score_in_blocks
-from lecam.risk.gate import Evidence
-from lecam.risk.intervals import Interval, margin
+from lecam.risk.gate import EXPRESSIVE, Evidence
+from lecam.risk.intervals import Interval
+from lecam.risk.outlook import Outlook, hull, no_signal, too_few
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,16 @@ def refute_by_outputs(remedies: Remedies, plan: Plan) -> Explanations:
 def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
     """Gather what can be said of the target risk without labels."""
     options, surviving = remedies.options, plan.explanations.surviving
-    flags = _too_few_rows(remedies)
+    flags = too_few(len(remedies.problem.source), len(remedies.problem.target), options.alpha, options.tolerance)
     if plan.assessed is None or not surviving:
         return Assessment(_without_explanation(plan.explanations, options.tolerance, flags))
 
+    if any(is_expressive(explanation.kernel) for explanation in plan.explanations.tried):
+        return Assessment(Evidence(flags=[EXPRESSIVE, *flags]))
+
     judge = remedies.judge(plan.assessed)
     outlooks, rivals = _outlooks(judge, surviving, options.alpha)
-    own, cover = outlooks[0], _hull(outlooks + rivals, plan.explanations.tied and plan.strategy == "blend")
+    own, cover = outlooks[0], hull(outlooks + rivals, plan.explanations.tied and plan.strategy == "blend")
     polish = judge.polish(own.risk.estimate)
     credit = polish * plan.assessed.fitted.is_ensemble  # only for an ensemble is the gain known well enough
     risk = _widened(cover, below=1.5 * polish, above=options.gamma, credit=credit)
@@ -65,12 +69,10 @@ def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
         judge = remedies.judge(remedies.source)
         under, under_rivals = _outlooks(judge, surviving, options.alpha)
         polish = judge.polish(under[0].risk.estimate)
-        unadapted = _widened(_hull(under + under_rivals), below=1.5 * polish, above=polish + options.gamma)
+        unadapted = _widened(hull(under + under_rivals), below=1.5 * polish, above=polish + options.gamma)
         unadapted = judge.with_strays(unadapted, surviving[0].kernel)
 
-    if own.advantage <= ndtri(1 - options.alpha) * own.advantage_error + 1e-6 * budget:
-        message = "On simulated rows the model is not clearly better than giving the same answer every time."
-        flags.append(Finding("signal_destroyed", message))
+    flags += no_signal(own, options.alpha, budget)
     if own.risk.upper <= budget < max((outlook.risk.upper for outlook in rivals), default=0):
         message = (
             "Other kernels fit the unlabelled rows as well, and under some of them the risk may be over the budget."
@@ -128,12 +130,6 @@ def _outlooks(judge: Judge, surviving: list[Explanation], alpha: float) -> tuple
     )
 
 
-def _hull(outlooks: list[Outlook], tied: bool = False) -> Interval:
-    risks = [outlook.risk for outlook in outlooks]
-    estimate = float(np.mean([risk.estimate for risk in risks[: 1 + tied]]))
-    return Interval(estimate, min(risk.lower for risk in risks), max(risk.upper for risk in risks))
-
-
 def _widened(risk: Interval, below: float, above: float, credit: float = 0.0) -> Interval:
     return Interval(risk.estimate - credit, max(risk.lower - below, 0.0), risk.upper + above)
 
@@ -152,20 +148,6 @@ def _for_deployed_model(risk: Interval, remedies: Remedies, plan: Plan, judge: J
     if loss.name == "squared_error":
         return Interval(risk.estimate, max(risk.lower**0.5 - gap**0.5, 0) ** 2, (risk.upper**0.5 + gap**0.5) ** 2)
     return _widened(risk, gap, gap)
-
-
-def _too_few_rows(remedies: Remedies) -> list[Finding]:
-    """The gate's guard: however well they match, so few rows could never show it."""
-    options, problem = remedies.options, remedies.problem
-    n, m = len(problem.source), len(problem.target)
-    if margin(n, m, options.alpha) <= options.tolerance:
-        return []
-    least = int(np.ceil(np.log(1 / options.alpha) / options.tolerance**2))
-    message = (
-        f"There are too few rows ({n:,} source, {m:,} target) to show that a simulation matches the target; "
-        f"that takes at least {least:,} a side, and usually four times as many."
-    )
-    return [Finding("too_few_rows", message)]
 
 
 def _without_explanation(explanations: Explanations, tolerance: float, flags: list[Finding]) -> Evidence:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lecam import baselines
 from lecam.adaptation.blending import blend
@@ -15,6 +16,9 @@ from lecam.diagnosis.explanations import Explanation, by_population
 from lecam.kernels import Chain
 from lecam.learners.models import Model
 from lecam.learners.training import fit
+from lecam.results.record import Record
+from lecam.risk.labelled import labelled_risk
+from lecam.risk.losses import Loss
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 
@@ -68,3 +72,24 @@ def _scorer(remedies: Remedies, method: Any, x: np.ndarray, own_head: bool) -> S
         schema = Schema.numbers(represented.shape[1])
     model: Model = fit(remedies.options.learner, replace(remedies.lesson, schema=schema, x=represented), remedies.seed)
     return lambda rows: model.scores(method.transform(features(rows), "target"))
+
+
+def scored(
+    answers: dict[str, np.ndarray], record: Record, loss: Loss, y: np.ndarray | None, units: np.ndarray
+) -> pd.DataFrame:
+    """Each strategy's risk on the target's labels, where there are any, and how far its answers are from lecam's."""
+    rows = []
+    for name, answer in answers.items():
+        row = {"strategy": name, "risk": np.nan, "lower": np.nan, "upper": np.nan}
+        if y is not None:
+            known = ~np.isnan(y)
+            losses = loss.values(answer[known], y[known])
+            risk = labelled_risk(loss, losses, y[known], units[known], record.settings.alpha)
+            row |= (
+                {"risk": risk.estimate, "lower": risk.lower, "upper": risk.upper} if risk else {"risk": losses.mean()}
+            )
+        rows.append(row | {"departure": loss.values(answer, answers["lecam"]).mean()})
+    frame = pd.DataFrame(rows)
+    labelled = 0 if y is None else int((~np.isnan(y)).sum())
+    frame.attrs = {"loss": loss.name, "chosen": record.strategy, "labelled_rows": labelled}
+    return frame

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -36,11 +36,12 @@ class Options:
     seed: int = 0
 
     @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
+    def of(cls, keywords: dict[str, Any]) -> Self:
         """Options from keywords; one that is None takes its default."""
+        keywords = {name: value for name, value in keywords.items() if value is not None}
         if unknown := keywords.keys() - cls.__dataclass_fields__.keys():
             raise InputError(f"There is no option {listing(unknown)}; try {', '.join(cls.__dataclass_fields__)}.")
-        return cls(**{name: value for name, value in keywords.items() if value is not None})
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         if self.assume not in (None, *ASSUMPTIONS):

@@ -7,32 +7,32 @@ from lecam.adaptation.options import Options
 from lecam.adaptation.strategy import Plan
 from lecam.data.findings import Finding, listing
 from lecam.data.problem import Problem
+from lecam.diagnosis.critics import Mismatch
 from lecam.results.record import Check
+from lecam.risk.intervals import Interval
 from lecam.simulators.fitting import Candidate
 from lecam.simulators.lost import dead_columns
 
-_STORIES = {
+STORIES = {
     "warp": "The target is the source read through a curved response, column by column.",
     "none": "The target is like the source, labels included.",
     "class-shares": "Only the class shares differ: each class looks as it does in the source, and none is new.",
     "sensor": "The target is the source seen through the simulator, with at most other class shares and no new class.",
     "population": "The population differs but the sensors do not: labels follow the features as in the source.",
 }
-_UNDETECTABLE = (
-    "No label-free check can see a change that leaves the unlabelled rows as they are, such as swapped labels."
-)
+UNDETECTABLE = "No label-free check can see a change that leaves the unlabelled {} as they are, such as swapped labels."
 
 
 def assumptions(plan: Plan, assessment: Assessment, options: Options) -> list[str]:
     """What the label-free interval rests on."""
     if not assessment.outlooks:
         return ["None: no explanation of the shift is trusted, so nothing is claimed about the target risk."]
-    stories = [_STORIES[explanation.kind] for explanation in plan.explanations.surviving]
+    stories = [STORIES[explanation.kind] for explanation in plan.explanations.surviving]
     slack = f"at most {options.gamma:g} more than" if options.gamma else "as much as"
     return [
         " Or else: ".join(stories) + (" You declared this." if options.assume else ""),
         f"Target rows lose {slack} simulated rows that the model scores alike. The interval is approximate.",
-        _UNDETECTABLE,
+        UNDETECTABLE.format("rows"),
     ]
 
 
@@ -40,7 +40,6 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
     """Each safeguard that needs no labels, with its outcome."""
     first, partition = plan.explanations.tried[0], assessment.evidence.partition
     flags = {flag.code: flag.message for flag in assessment.evidence.flags}
-    limit = f"the tolerance is {options.tolerance:g}"
 
     def check(code: str, failure: str | None, success: str, skipped: str | None = None) -> Check:
         if skipped:
@@ -50,34 +49,15 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
     def needs_explanation(what: str) -> str | None:
         return None if assessment.outlooks else f"{what} needs an explanation that fits."
 
-    mismatch = first.mismatch
-    told = (
-        f"A classifier tells simulated from target rows by {mismatch.estimate:.2f} (at least "
-        f"{mismatch.lower:.2f}); {limit}."
-        if mismatch
-        else ""
-    )
-    differ = (
-        f"The model's outputs on simulated and target rows differ by {partition.estimate:.2f} (at most "
-        f"{partition.upper:.2f}); {limit}."
-        if partition
-        else ""
-    )
     fitted = any(explanation.rivals for explanation in plan.explanations.surviving)
     return [
         check("rows", flags.get("too_few_rows"), "There are enough rows to test a simulation."),
-        check(
-            "mismatch",
-            told if mismatch and mismatch.estimate > options.tolerance else None,
-            told,
-            None if mismatch else "Reweighting needs target rows like the source's, and too few are.",
-        ),
-        check(
-            "outputs",
-            differ if partition and partition.upper > options.tolerance else None,
-            differ,
-            needs_explanation("Comparing the model's outputs"),
-        ),
+        critic_check(first.mismatch, options.tolerance)
+        if first.mismatch
+        else Check("mismatch", "not_run", "Reweighting needs target rows like the source's, and too few are."),
+        output_check(partition, options.tolerance)
+        if partition
+        else Check("outputs", "not_run", "Comparing the model's outputs needs an explanation that fits."),
         check(
             "signal",
             flags.get("signal_destroyed"),
@@ -100,6 +80,24 @@ def checks(plan: Plan, assessment: Assessment, options: Options) -> list[Check]:
             else needs_explanation("Weighing rival explanations"),
         ),
     ]
+
+
+def critic_check(mismatch: Mismatch, tolerance: float, samples: str = "rows") -> Check:
+    """Whether a classifier tells the simulation from the target."""
+    message = (
+        f"A classifier tells simulated from target {samples} by {mismatch.estimate:.2f} (at least "
+        f"{mismatch.lower:.2f}); the tolerance is {tolerance:g}."
+    )
+    return Check("mismatch", "failed" if mismatch.estimate > tolerance else "passed", message)
+
+
+def output_check(partition: Interval, tolerance: float, samples: str = "rows") -> Check:
+    """Whether the model's own outputs do."""
+    message = (
+        f"The model's outputs on simulated and target {samples} differ by {partition.estimate:.2f} (at most "
+        f"{partition.upper:.2f}); the tolerance is {tolerance:g}."
+    )
+    return Check("outputs", "failed" if partition.upper > tolerance else "passed", message)
 
 
 def findings(problem: Problem, candidate: Candidate, plan: Plan, dead: list[str]) -> list[Finding]:

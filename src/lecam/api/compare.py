@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from lecam.adaptation.comparison import contenders
+from lecam.adaptation.comparison import contenders, scored
 from lecam.adaptation.options import Options
 from lecam.adaptation.run import Progress, adapt
 from lecam.api.inputs import read_problem, target_labels
+from lecam.data.kinds import NO_LABEL, are_images
 from lecam.data.problem import Roles
 from lecam.errors import InputError
-from lecam.risk.labelled import labelled_risk
 
 
 def compare(
     source: Any,
     target: Any,
-    label: str,
+    label: str | None = None,
     *,
     task: str | None = None,
     id: Sequence[str] = (),
@@ -34,6 +33,12 @@ def compare(
     the mean loss between a strategy's answers and lecam's, still shows how much the choice matters. The last row
     is what `transfer` would deploy, and `attrs` says which strategy that is. The arguments are those of `transfer`.
     """
+    if are_images(source, target, label=label, id=id, ignore=ignore, feature=feature, group=group):
+        from lecam.api.images import compare_images
+
+        return compare_images(source, target, progress, options)
+    if label is None:
+        raise InputError(NO_LABEL)
     settings = Options.of(options)
     progress("Reading the tables")
     problem, table = read_problem(source, target, Roles(label, task, id, ignore, feature, group))
@@ -44,18 +49,4 @@ def compare(
     progress("Training the other strategies")
     loss, x = adaptation.remedies.loss, problem.target.x
     answers = {c.name: loss.decide(c.scores(x), c.shares) for c in contenders(adaptation)}
-    rows = []
-    for name, answer in answers.items():
-        row = {"strategy": name, "risk": np.nan, "lower": np.nan, "upper": np.nan}
-        if y is not None:
-            known = ~np.isnan(y)
-            losses = loss.values(answer[known], y[known])
-            risk = labelled_risk(loss, losses, y[known], problem.target.units[known], settings.alpha)
-            row |= (
-                {"risk": risk.estimate, "lower": risk.lower, "upper": risk.upper} if risk else {"risk": losses.mean()}
-            )
-        rows.append(row | {"departure": loss.values(answer, answers["lecam"]).mean()})
-    frame = pd.DataFrame(rows)
-    labelled = 0 if y is None else int((~np.isnan(y)).sum())
-    frame.attrs = {"loss": loss.name, "chosen": adaptation.plan.strategy, "labelled_rows": labelled}
-    return frame
+    return scored(answers, adaptation.record, loss, y, problem.target.units)

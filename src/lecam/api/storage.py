@@ -33,11 +33,7 @@ class Contents:
 
     def tabulate(self, table: Table, scores: np.ndarray, domain: str) -> pd.DataFrame:
         """Identifiers and labels as they went in, with the class probabilities."""
-        outcome = self.predictor.outcome
-        answers = {"prediction": outcome.decode(self.predictor.decide(scores, domain), as_spelt=True)}
-        answers |= {
-            f"probability_{name}": p.round(8) for name, p in zip(outcome.spellings or (), scores.T, strict=False)
-        }
+        answers = self.predictor.outcome.columns(self.predictor.decide(scores, domain), scores)
         names = filter(None, (find(name, list(table.frame)) for name in self.identifiers))
         identifiers = {name + "_id" * (name in answers): table.verbatim(name) for name in names}
         return pd.DataFrame(identifiers | answers)

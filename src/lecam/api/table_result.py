@@ -1,5 +1,6 @@
 """The result for tables."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,9 @@ import pandas as pd
 from lecam.adaptation.certification import certified
 from lecam.api.result import Result
 from lecam.api.storage import Contents, read_contents, write_contents
-from lecam.data.files import Table, read_table
+from lecam.data.files import Table, read_table, write_table
 from lecam.data.names import require
-from lecam.data.problem import group_codes
+from lecam.data.problem import group_codes, skipped_rows
 from lecam.data.sampling import Sample
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
@@ -67,7 +68,14 @@ class TableResult(Result):
     def predictions(self, rows: Any, domain: str = "target") -> pd.DataFrame:
         """The table that `lecam predict` writes: identifiers, `prediction`, and class probabilities."""
         table = self.read(rows)
-        return self._contents.tabulate(table, self._scores(table, domain), domain)
+        answers = self._contents.tabulate(table, self._scores(table, domain), domain)
+        answers.attrs["notes"] = [finding.message for finding in skipped_rows(table)]
+        return answers
+
+    def write_simulated(self, rows: Any, output: str | os.PathLike[str], seed: int = 0) -> int:
+        """Write source rows as the target instrument would read them, and give their number."""
+        write_table(table := self.simulator.sample(rows, seed), output)
+        return len(table)
 
     def certify(self, labelled: Any, *, random_sample: bool = False) -> Self:
         """Update the verdict with labelled target rows, and return this result.

@@ -1,42 +1,18 @@
-"""The main job, from tables to a result."""
+"""The main job: pick the field, and run it."""
 
 import os
-import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from lecam.adaptation.options import Options
-from lecam.adaptation.queue import Queue
-from lecam.adaptation.repairs import repair_gains
-from lecam.adaptation.run import Adaptation, Progress, adapt
-from lecam.api.inputs import read_problem, target_labels
-from lecam.api.storage import Contents, check_savable
-from lecam.api.table_result import TableResult
-from lecam.data.files import Table
-from lecam.data.names import find
-from lecam.data.problem import Problem, Roles
-from lecam.data.trust import Trusted
-from lecam.diagnosis.columns import column_shifts, profiles
+from lecam.data.kinds import NO_LABEL, are_images
+from lecam.data.problem import Roles
 from lecam.errors import InputError
-from lecam.kernels import Chain
-from lecam.kernels.saving import freeze, own_classes
-from lecam.results import folder
-from lecam.results.labels import with_labels_needed
-from lecam.simulators.fitting import parse_kernel
-
-MOST_PLOTTED = 36
-MOST_TO_LABEL = 20_000
 
 
 def transfer(
     source: Any,
     target: Any,
-    label: str,
+    label: str | None = None,
     *,
     output: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -48,9 +24,9 @@ def transfer(
     pairs: tuple[Any, Any] | None = None,
     train_labels: Any = None,
     random_sample: bool = False,
-    progress: Progress = lambda stage: None,
+    progress: Callable[[str], None] = lambda stage: None,
     **options: Any,
-) -> TableResult:
+) -> Any:
     """Train a model for the unlabelled `target` from the labelled `source`, and say whether to deploy it.
 
     Tables are paths, or pandas or polars frames. If the target has a `label` column, it serves the certificate
@@ -66,80 +42,25 @@ def transfer(
     ("auto", "network", "boosting", "linear" or a scikit-learn estimator), `assume` ("sensor", "population" or
     "class-shares"), `loss`, `max_risk`, `alpha`, `tolerance`, `gamma` and `seed`.
 
+    Images are folders, npz files or arrays (n, height, width, channels); the source has a subfolder for each class,
+    or is (images, labels). Their `learner` is "small", "resnet18", a pretrained ResNet by name or file, or a torch
+    module. They also take `source_model` (a torch module to keep for the source), `epochs`, `device`, `size` (of the
+    network's input), `max_side` (to read images at), `mirror`, `joint` and `checkpoints` (a folder).
+
     With `output`, the result is saved there; `overwrite` allows replacing an earlier one.
     """
+    columns = {"label": label, "id": id, "ignore": ignore, "feature": feature, "group": group}
+    if are_images(source, target, **columns, pairs=pairs, train_labels=train_labels, task=task == "regression"):
+        from lecam.api.images import transfer_images
+
+        return transfer_images(source, target, output, overwrite, random_sample, progress, options)
+    if label is None:
+        raise InputError(NO_LABEL)
     if not isinstance(label, str | int):
         raise InputError(f"label must be the name of the source's label column, not a {type(label).__name__}.")
-    settings = Options.of(options)
-    inputs = folder.paths_among(
-        [
-            source,
-            target,
-            train_labels,
-            *(pairs if isinstance(pairs, tuple | list) else ()),
-            settings.kernel,
-            settings.loss,
-        ]
-    )
-    if output is not None:
-        folder.check_destination(Path(output), overwrite, inputs)
-    _check_savable(settings, must_save=output is not None)
-    progress("Reading the tables")
+    from lecam.api.tables import transfer_tables
+
     roles = Roles(label, task, id, ignore, feature, group)
-    problem, table = read_problem(source, target, roles, pairs, train_labels)
-    has_labels = target_labels(problem, table) is not None
-
-    adaptation = adapt(problem, settings, progress)
-    progress("Writing the report")
-    result = _assemble(problem, table, roles, adaptation, inputs)
-    if has_labels:
-        result.certify(table, random_sample=random_sample)
-    if output is not None:
-        result.save(output, overwrite=overwrite)
-    return result
-
-
-def _check_savable(options: Options, must_save: bool) -> None:
-    kernel = parse_kernel(options.kernel)
-    try:
-        check_savable(options.learner, freeze(kernel) if isinstance(kernel, Chain) else [])
-    except InputError as error:
-        if must_save:
-            raise
-        warnings.warn(f"{error} The result will work, but only in this process.", stacklevel=3)
-
-
-def _assemble(problem: Problem, table: Table, roles: Roles, adaptation: Adaptation, inputs: list[Path]) -> TableResult:
-    predictor, plan, seed = adaptation.predictor, adaptation.plan, adaptation.record.settings.seed
-    first, kernel = plan.explanations.tried[0], adaptation.simulator.kernel
-    repairs = {}
-    if plan.assessed and first.kind == "sensor":
-        repairs = repair_gains(adaptation.remedies, plan.assessed, first)
-    record = with_labels_needed(replace(adaptation.record, repairs=repairs), predictor.loss)
-
-    queue, order = Queue.of(problem, predictor, seed)
-    plotted = [shift.name for shift in column_shifts(problem, seed)[:MOST_PLOTTED]]
-    contents = Contents(
-        predictor,
-        freeze(kernel),
-        sorted(own_classes(kernel)),
-        queue,
-        profiles(problem, first, plotted, seed),
-        problem.identifiers,
-        [*roles.ignore, *problem.identifiers],
-        problem.group,
+    return transfer_tables(
+        source, target, roles, pairs, train_labels, output, overwrite, random_sample, progress, options
     )
-    tables = {
-        folder.PREDICTIONS: contents.tabulate(table, predictor.scores(problem.target.x), "target"),
-        folder.TO_LABEL: _to_label(table, order[:MOST_TO_LABEL], predictor.outcome.name),
-    }
-    return TableResult(record, contents, tables, Trusted(type(part) for part in kernel.modules()), inputs)
-
-
-def _to_label(table: Table, order: np.ndarray, label: str) -> pd.DataFrame:
-    """The target's rows in random order, each with its row number and an empty label."""
-    own_label = find(label, list(table.frame))
-    columns = {
-        name: table.verbatim(name).iloc[order].reset_index(drop=True) for name in table.frame if name != own_label
-    }
-    return pd.DataFrame({"target_row": order + 1} | columns | {label: None})

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lecam.cli.common import emit
-from lecam.cli.tables import finish, random_sample_option, require_deploy_option, result_options
+from lecam.cli.tables import finish, opened, random_sample_option, require_deploy_option, result_options
 
 
 @click.command("certify")
@@ -20,10 +20,9 @@ def command(
 
     Fill in the labels of DIR/to_label.csv from the top, and give that file as LABELLED. The model stays as it is.
     """
-    from lecam.api.result import load
     from lecam.results.folder import write_record
 
-    loaded = load(result, trust).certify(labelled, random_sample=random_sample)
+    loaded = opened(result, trust, "certify").certify(labelled, random_sample=random_sample)
     write_record(result, loaded.record, loaded.report())
     emit(as_json, loaded.to_dict(), loaded.__str__)
     finish(loaded.verdict, require_deploy)

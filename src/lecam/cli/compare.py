@@ -5,14 +5,15 @@ from typing import Any
 import click
 
 from lecam.cli.common import emit
-from lecam.cli.tables import job_options, progress_bar
+from lecam.cli.tables import image_options, job_options, progress_bar
 
 
 @click.command("compare")
-@job_options()
+@job_options(label_required=False)
+@image_options
 def command(as_json: bool, **options: Any) -> None:
     """Compare all strategies, scored on the target's labels."""
-    with progress_bar(7) as progress:
+    with progress_bar(7 if options["label"] else None) as progress:
         from lecam.api.compare import compare
         from lecam.report.terminal import comparison_summary
 

@@ -1,4 +1,4 @@
-"""`lecam predict`: apply a result to new rows."""
+"""`lecam predict`: apply a result to new rows, images or cells."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lecam.cli.common import emit
-from lecam.cli.tables import finish, require_deploy_option, result_options
+from lecam.cli.tables import finish, opened, require_deploy_option, result_options
 
 
 @click.command("predict")
@@ -18,7 +18,7 @@ from lecam.cli.tables import finish, require_deploy_option, result_options
     type=click.Choice(["target", "source", "mixed"]),
     default="target",
     show_default=True,
-    help="The instrument that the rows come from.",
+    help="The instrument that the data come from.",
 )
 @require_deploy_option
 def command(
@@ -30,22 +30,19 @@ def command(
     as_json: bool,
     require_deploy: bool,
 ) -> None:
-    """Predict for new rows with a saved result."""
-    from lecam.api.result import load
+    """Predict for new rows, images or cells with a saved result."""
     from lecam.data.files import csv_text, write_table
-    from lecam.data.problem import skipped_rows
     from lecam.report.terminal import reminder
     from lecam.results.folder import check_output_file, paths_among
 
     if output:
         check_output_file(output, paths_among([data]))
-    loaded = load(result, trust)
+    loaded = opened(result, trust, "predictions")
     click.echo(reminder(loaded.record), err=True)
     finish(loaded.verdict, require_deploy)
-    rows = loaded.read(data)
-    for finding in skipped_rows(rows):
-        click.echo(finding.message, err=True)
-    table = loaded.predictions(rows, domain)
+    table = loaded.predictions(data, domain)
+    for note in table.attrs.pop("notes", []):
+        click.echo(note, err=True)
     answer = {key: loaded.to_dict()[key] for key in ("verdict", "reason", "risk", "assumptions")}
     answer |= {"domain": domain, "rows": len(table)}
     if output:

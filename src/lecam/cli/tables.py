@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from lecam.cli.common import json_option, seed_option
+from lecam.errors import InputError
 
 
 def _all(*decorators: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,7 +36,12 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
         click.option(
             "--kernel", default="auto", show_default=True, help="auto, parts such as gain+noise, or a .json file."
         ),
-        click.option("--learner", default="auto", show_default=True, help="auto, network, boosting or linear."),
+        click.option(
+            "--learner",
+            default="auto",
+            show_default=True,
+            help="auto, network, boosting or linear; for images, small, resnet18 or a pretrained ResNet.",
+        ),
         click.option(
             "--assume",
             type=click.Choice(["sensor", "population", "class-shares"]),
@@ -53,6 +59,20 @@ def job_options(label_required: bool = True) -> Callable[..., Any]:
     )
 
 
+image_options = _all(
+    click.option("--epochs", type=float, help="Images: passes over the source. [default: from its size]"),
+    click.option("--device", help="Images: where to train, such as cpu or cuda. [default: a GPU if there is one]"),
+    click.option("--size", type=int, help="Images: the longer side of the network's input."),
+    click.option("--max-side", type=int, help="Images: shrink larger ones to this as they are read. [default: 256]"),
+    click.option(
+        "--mirror/--no-mirror",
+        default=None,
+        help="Images: whether a mirror image has the same label. [default: tested]",
+    ),
+    click.option(
+        "--joint", is_flag=True, default=None, help="Images: go on fitting the camera while the network trains."
+    ),
+)
 result_options = _all(
     click.argument("result", metavar="DIR", type=Path),
     click.option("--trust", metavar="CLASS", multiple=True, help="A class of your own that the result may load."),
@@ -67,6 +87,15 @@ require_deploy_option = click.option(
 )
 
 
+def opened(folder: Path, trust: tuple[str, ...], method: str) -> Any:
+    """The result in a folder, if its field has this method."""
+    from lecam.api.result import load
+
+    if not hasattr(result := load(folder, trust), method):
+        raise InputError(f"This command does not apply to a result for {result.record.field}; use that from Python.")
+    return result
+
+
 def finish(verdict: str, require_deploy: bool) -> None:
     """Exit with status 3 if a deploy was required and not given."""
     if require_deploy and verdict != "deploy":
@@ -74,7 +103,7 @@ def finish(verdict: str, require_deploy: bool) -> None:
 
 
 @contextmanager
-def progress_bar(stages: int) -> Iterator[Callable[[str], None]]:
+def progress_bar(stages: int | None) -> Iterator[Callable[[str], None]]:
     """Give a function that announces each stage on standard error: as a bar on a terminal, and else as lines."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
@@ -86,5 +115,5 @@ def progress_bar(stages: int) -> Iterator[Callable[[str], None]]:
     with Progress(
         SpinnerColumn(), "{task.description:<30}", BarColumn(), TimeElapsedColumn(), console=console, transient=True
     ) as bar:
-        task = bar.add_task("Starting", total=stages + 1)
+        task = bar.add_task("Starting", total=stages and stages + 1)
         yield lambda stage: bar.update(task, description=stage, advance=1)

@@ -9,6 +9,7 @@ import click
 from lecam.cli.common import emit
 from lecam.cli.tables import (
     finish,
+    image_options,
     job_options,
     overwrite_option,
     progress_bar,
@@ -18,24 +19,32 @@ from lecam.cli.tables import (
 
 
 @click.command("transfer")
-@job_options()
+@job_options(label_required=False)
 @click.option("-o", "--output", metavar="DIR", type=Path, help="The result folder. [default: a new lecam-result]")
 @overwrite_option
 @click.option(
     "--pairs", nargs=2, type=Path, metavar="A B", help="The same specimens on the source and target instruments."
 )
 @click.option("--train-labels", type=Path, metavar="FILE", help="Labelled target rows to train on.")
+@image_options
+@click.option(
+    "--checkpoints",
+    metavar="DIR",
+    type=Path,
+    help="Images: where training is saved as it goes. [default: beside the result]",
+)
 @random_sample_option
 @require_deploy_option
 def command(output: Path | None, as_json: bool, require_deploy: bool, **options: Any) -> None:
     """Train for an unlabelled target, and say whether to deploy.
 
-    SOURCE is a labelled table from the good instrument, and TARGET a table from the worse one: CSV, TSV,
-    Parquet or Excel.
+    SOURCE comes from the good instrument and has labels; TARGET comes from the worse one. Both are tables (CSV,
+    TSV, Parquet or Excel, with --label), or both are images (a folder, with a subfolder for each of the source's
+    classes, or an npz file). If training on images is interrupted, the same command resumes it.
     """
     names = (Path("lecam-result" + f"-{k}" * (k > 1)) for k in count(1))
     output = output or next(name for name in names if options["overwrite"] or not name.exists())
-    with progress_bar(7) as progress:
+    with progress_bar(7 if options["label"] else None) as progress:
         from lecam.api.transfer import transfer
 
         result = transfer(output=output, progress=progress, **options)

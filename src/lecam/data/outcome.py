@@ -76,6 +76,13 @@ class Outcome:
             return decisions
         return pd.Series(self.spellings if as_spelt else self.classes).to_numpy()[decisions]
 
+    def columns(self, decisions: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+        """The answers as `predictions.csv` has them, with any class probabilities."""
+        probabilities = {
+            f"probability_{name}": p.round(8) for name, p in zip(self.spellings or (), scores.T, strict=False)
+        }
+        return {"prediction": self.decode(decisions, as_spelt=True)} | probabilities
+
 
 def _looks_like_classes(cells: pd.Series) -> bool:
     if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() == 2:

@@ -2,6 +2,7 @@
 
 from lecam.kernels.base import Chain, ColumnKernel, Kernel, draw
 from lecam.kernels.faults import Confusion, Dead, Missing
+from lecam.kernels.flow import Flow
 from lecam.kernels.noise import CorrelatedNoise, Noise, SignalNoise
 from lecam.kernels.response import Crosstalk, GainOffset, Quantise, Saturate, Warp
 from lecam.kernels.spectra import Smoothing, WavelengthShift
@@ -13,6 +14,7 @@ __all__ = [
     "CorrelatedNoise",
     "Crosstalk",
     "Dead",
+    "Flow",
     "GainOffset",
     "Kernel",
     "Missing",

@@ -1,6 +1,7 @@
 """What a kernel is, and how kernels chain."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ class Kernel(nn.Module):
     """
 
     kind: ClassVar[str] = "custom"
+    expressive: ClassVar[bool] = False
+    """True where the kernel could match any target, so that a match is no evidence."""
 
     def forward(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Draw one sample per row, (n, d) -> (n, d), with randomness from `generator` alone."""
@@ -155,6 +158,19 @@ class ColumnKernel(Kernel):
 def normal(shape: tuple[int, ...], like: Tensor, generator: torch.Generator) -> Tensor:
     """Standard normal draws. They are made in single precision, which is several times faster."""
     return torch.randn(shape, generator=generator, device=like.device, dtype=torch.float32).to(like.dtype)
+
+
+def is_expressive(kernel: nn.Module) -> bool:
+    """Whether any step could match any target."""
+    return any(getattr(step, "expressive", False) for step in kernel.modules())
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's global randomness, which layers draw on, and put it back afterwards."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
 
 
 def draw(kernel: nn.Module, x: np.ndarray, seed: int | np.random.Generator = 0) -> np.ndarray:

@@ -35,16 +35,9 @@ def render(record: Record, **values: Any) -> str:
 def _bars(record: Record) -> dict[str, Any]:
     """The before-and-after chart, with positions in percent of its width."""
     loss, budget = record.settings.loss, record.settings.budget
-    source, before, after = words.contenders(record)
-    rows: list[tuple[str, str, Any, Any, Any, str]] = [
-        (source.capitalize(), "source", record.source_risk, None, None, words.score(record.source_risk, loss))
-    ]
-    for name, style, risk in (
-        (f"Before: {before}", "before", record.unadapted_risk),
-        (f"After: {after}", "after", record.risk),
-    ):
-        rows.append((name, style, risk.estimate, risk.lower, risk.upper, words.score_with_interval(risk, loss)))
-    scores = [words.as_score(risk, loss) for row in rows for risk in (budget, *row[2:5]) if risk is not None]
+    rows = words.contenders(record)
+    risks = [budget, *(value for _, _, risk, _ in rows for value in (risk.estimate, risk.lower, risk.upper))]
+    scores = [words.as_score(risk, loss) for risk in risks if risk is not None]
     low, high = (0.0, 1.0) if loss in FOR_CLASSES else (1.1 * min(0, *scores), 1.1 * max(0, *scores))
 
     def position(risk: float | None) -> float | None:
@@ -53,13 +46,15 @@ def _bars(record: Record) -> dict[str, Any]:
     return {
         "rows": [
             {
-                "name": name,
-                "style": style,
-                "end": position(value),
-                "ends": [position(lower), position(upper)],
+                "name": name.replace("source", "Source", name.startswith("source"))
+                if role == "source" or record.one_model
+                else f"{role.capitalize()}: {name}",
+                "style": role,
+                "end": position(risk.estimate),
+                "ends": [position(risk.lower), position(risk.upper)],
                 "text": text,
             }
-            for name, style, value, lower, upper, text in rows
+            for role, name, risk, text in rows
         ],
         "budget": position(budget),
         "higher_is_better": words.measure(loss) != WORDS[loss],

@@ -19,11 +19,6 @@ MOST_LISTED = 5
 def summary(record: Record, changes: list[str] | None = None) -> str:
     """The verdict, the scores, what changed (by default, in each column), and what is assumed."""
     loss = record.settings.loss
-    scores = [
-        words.score(record.source_risk, loss),
-        words.score_with_interval(record.unadapted_risk, loss),
-        words.score_with_interval(record.risk, loss),
-    ]
     best = next(iter(record.repairs.items()), None)
     notes = [finding.message for finding in record.findings if finding.message not in record.reason]
     fields = [
@@ -44,7 +39,7 @@ def summary(record: Record, changes: list[str] | None = None) -> str:
         ("Next", list(filter(None, [words.labels_needed(record)]))),
     ]
     heading = f"{words.measure(loss).capitalize()} ({words.basis(record)})"
-    table = "\n".join(f"  {name:<31}{value}" for name, value in zip(words.contenders(record), scores, strict=True))
+    table = "\n".join(f"  {name:<31}{value}" for _, name, _, value in words.contenders(record))
     return "\n\n".join([verdict(record), f"{heading}\n{table}", labelled_lines(fields)])
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from lecam.results.record import Record
+from lecam.results.record import Record, Risk
 from lecam.risk.losses import WORDS
 
 EXPLANATIONS = {
@@ -75,10 +75,22 @@ def basis(record: Record) -> str:
     return "no estimate is possible without target labels"
 
 
-def contenders(record: Record) -> list[str]:
-    """The three scores' names: on the source, before and after."""
-    model = "policy" if record.field == "control" else "model"
-    return [f"source {model}, on the source", f"source {model}, on the target", f"lecam's {model}, on the target"]
+def contenders(record: Record) -> list[tuple[str, str, Any, str]]:
+    """The scores on the source, before and after: each one's role, name, risk and wording."""
+    model, loss = "policy" if record.field == "control" else "model", record.settings.loss
+    first = "lecam's" if record.one_model else "source"
+    on_source = Risk(loss, record.source_risk, None, None, record.settings.budget, None)
+    rows = [
+        ("source", f"{first} {model}, on the source", on_source, score(record.source_risk, loss)),
+        (
+            "before",
+            f"source {model}, on the target",
+            record.unadapted_risk,
+            score_with_interval(record.unadapted_risk, loss),
+        ),
+        ("after", f"lecam's {model}, on the target", record.risk, score_with_interval(record.risk, loss)),
+    ]
+    return rows[::2] if record.one_model else rows
 
 
 def task(record: Record) -> str:
@@ -87,7 +99,7 @@ def task(record: Record) -> str:
     if settings.loss == "negative_return":
         origin = "as you set it" if settings.budget_given else "halfway from the clean return to an idle policy's"
         return f"control of {short(record.label)!r}; the return must be at least {number(-settings.budget)}, {origin}"
-    origin = "as you set it" if settings.budget_given else "halfway from the source model's to a constant answer's"
+    origin = "as you set it" if settings.budget_given else "halfway from that on the source to a constant answer's"
     return (
         f"{record.task} of {short(record.label)!r}; the budget for the {WORDS[settings.loss]} is "
         f"{amount(settings.budget, settings.loss)}, {origin}"

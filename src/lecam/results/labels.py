@@ -29,6 +29,8 @@ class Labelled:
 def with_labels(record: Record, loss: Loss, labelled: Labelled, findings: list[Finding]) -> Record:
     """These labels replace those given before, unless only those were random."""
     y, prints, findings = labelled.y, labelled.prints, list(findings)
+    if not len(y):
+        return replace(record, label_findings=findings)
     if loss.costs is not None and (new := (y < 0).sum()):
         message = f"Labelled {record.samples} of a class that the source lacks count as errors: {new:,}."
         findings.append(Finding("new_class", message))

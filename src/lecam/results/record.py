@@ -54,7 +54,10 @@ class Settings:
 
 @dataclass(frozen=True)
 class Record:
-    """Everything that a run found, apart from its models. The verdict and risk follow from `evidence`."""
+    """Everything that a run found, apart from its models. The verdict and risk follow from `evidence`.
+
+    `one_model` says that one model serves both domains, so that there is no source model to compare it with.
+    """
 
     task: str
     label: str
@@ -79,6 +82,7 @@ class Record:
     label_findings: list[Finding] = dataclasses.field(default_factory=list)
     looks: list[str] = dataclasses.field(default_factory=list)
     field: str = "tables"
+    one_model: bool = False
 
     @property
     def samples(self) -> str:
@@ -168,7 +172,7 @@ class Record:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Record":
         """Undo `to_dict`."""
-        data = {"field": "tables"} | data
+        data = {"field": "tables", "one_model": False, **data}
         fields: dict[str, Any] = {
             name: (data["basis"] if name in _INNER else data)[name] for name in cls.__dataclass_fields__
         }

@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 from lecam.data.findings import Finding
 from lecam.risk.intervals import Interval
 
+EXPRESSIVE = Finding(
+    "expressive_simulator",
+    "This simulator can match the target while destroying the label, so only target labels can tell the risk.",
+)
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -16,8 +16,9 @@ from torch import nn
 from lecam.data.findings import Finding, listing
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample
+from lecam.divergences import objective
 from lecam.errors import InputError
-from lecam.kernels import Chain, draw
+from lecam.kernels import Chain, Flow, draw
 from lecam.kernels.saving import from_description, own_classes, read_kernel
 from lecam.simulators import search
 from lecam.simulators.lost import dead_columns, lost_cells
@@ -57,7 +58,7 @@ class Candidate:
 
 
 def parse_kernel(kernel: Any) -> str | tuple[str, ...] | Chain:
-    """Read a choice of kernel: "auto", names of parts joined by "+", a JSON file, a description or a kernel."""
+    """Read a choice of kernel: "auto", "flow", names of parts joined by "+", a JSON file, a description or a kernel."""
     if isinstance(kernel, Simulator):
         kernel = kernel.kernel
     if isinstance(kernel, nn.Module):
@@ -66,7 +67,7 @@ def parse_kernel(kernel: Any) -> str | tuple[str, ...] | Chain:
         return from_description(kernel)
     if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and kernel.lower().endswith(".json")):
         return read_kernel(os.fspath(kernel))
-    if kernel == "auto":
+    if kernel in ("auto", "flow"):
         return kernel
     implied = {
         "none": [],
@@ -77,7 +78,7 @@ def parse_kernel(kernel: Any) -> str | tuple[str, ...] | Chain:
     names = [name.strip().replace("-", "_") for name in re.split("[+,]", str(kernel).lower())]
     if unknown := [name for name in names if name not in (*PARTS, *implied)]:
         raise InputError(
-            f"There is no kernel {listing(unknown)}. Give auto, none, a .json file, or any of "
+            f"There is no kernel {listing(unknown)}. Give auto, none, flow, a .json file, or any of "
             f"{', '.join(PARTS)}, joined by +."
         )
     return tuple(part for name in names for part in implied.get(name, [name]))
@@ -106,6 +107,9 @@ def fit_candidate(
             return _from_pairs(problem, *problem.pairs, seed)
         if _too_few(problem):
             return Candidate(lost_cells(problem.schema, problem.source.x, problem.target.x))
+        if choice == "flow":
+            sides = problem.source.x, problem.target.x, problem.schema.numeric
+            return _with_shares(problem, Chain(Flow.fit(*sides, objective(divergence, seed), seed=seed)), seed)
         parts = PARTS if choice == "auto" else choice
         trials = Trials(problem.schema, problem.source, problem.strata, problem.target, parts, seed)
         fit = search.simplest(trials) if choice == "auto" else search.named(trials)

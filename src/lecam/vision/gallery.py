@@ -1,0 +1,46 @@
+"""What the report shows of the images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lecam.kernels import Chain
+from lecam.vision.images import as_pixels
+from lecam.vision.kernels.base import with_channels
+from lecam.vision.kernels.optics import resized
+from lecam.vision.problem import ImageProblem
+from lecam.vision.simulator import degraded
+from lecam.vision.statistics import ring_spectrum
+
+SHOWN, SHOWN_SIDE, MEASURED = 8, 112, 500
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A few source, simulated and target images, and each side's mean spectrum at the target's size."""
+
+    pictures: dict[str, np.ndarray]
+    frequencies: np.ndarray
+    spectra: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, problem: ImageProblem, kernel: Chain, seed: int) -> "Gallery":
+        """Large images show a central part, at a scale that keeps the target's pixels visible."""
+        generator, rows, target = torch.Generator().manual_seed(seed), problem.train[:MEASURED], problem.target
+        sides = {
+            "source": problem.source.batches(rows),
+            "simulated": (degraded(kernel, x, generator) for x in problem.source.batches(rows)),
+            "target": target.batches(target.shuffled(seed)[:MEASURED]),
+        }
+        share, pictures, spectra = min(SHOWN_SIDE / max(target.size), 1), {}, {}
+        for name, batches in sides.items():
+            shown, powers = list[torch.Tensor](), []
+            for x in batches:
+                frequencies, power = ring_spectrum(resized(x, target.size, "area"))
+                powers.append(power)
+                shown += list(x[: SHOWN - len(shown)])
+            top, left = (round(side * (1 - share) / 2) for side in x.shape[2:])
+            central = torch.stack(shown)[:, :, top : x.shape[2] - top, left : x.shape[3] - left]
+            pictures[name], spectra[name] = as_pixels(with_channels(central, 3)), np.vstack(powers).mean(0)
+        return cls(pictures, frequencies, spectra)

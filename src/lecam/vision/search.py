@@ -1,0 +1,127 @@
+"""Find the simplest recipe that explains the target's statistics."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from lecam.vision.kernels import Jpeg
+from lecam.vision.kernels.optics import METHODS
+from lecam.vision.moments import Fit, Moments
+from lecam.vision.recipe import PARTS, RANGES, Recipe
+
+WORTH = 12
+"""The fall in chi-squared that earns a setting its place."""
+SMOOTH = ("blur", "noise", "shot_noise", "brightness", "contrast", "gamma", "auto_exposure", "colour")
+"""The parts that can be fitted starting from no effect."""
+JOINT = ("motion_blur", "convolution", "grain")
+"""The parts whose settings stay or go together."""
+ROUNDS = 3
+
+
+def search(moments: Moments, start: Recipe, parts: set[str]) -> list[Recipe]:
+    """The best recipe made of these parts, and then others that fit about as well."""
+    names = [name for part in SMOOTH if part in parts for name in PARTS[part]]
+    basic = [name for name in names if name in ("blur", "noise")]
+    rough = moments.improve(moments.reweigh(start), basic, 6)
+    best = moments.improve(moments.reweigh(rough.recipe), basic, 4)
+    if names and _cost(moments.stepped(best, moments.slopes(best.recipe, names), names), 2) < best.misfit:
+        best = moments.improve(moments.reweigh(moments.improve(best, names, 6).recipe), names, 4)
+    tried = [best]
+    for _ in range(ROUNDS):
+        if moments.is_adequate(best):
+            break
+        changes = list(_changes(best, moments, parts))
+        starts = zip(moments.guesses(best, [recipe for recipe, _ in changes]), changes, strict=True)
+        trials = sorted((moments.improve(start, [*basic, *free], 3) for start, (_, free) in starts), key=_cost)
+        finalists = [
+            moments.improve(moments.measure(trial.recipe), list(dict.fromkeys([*names, *trial.recipe.values])), 8)
+            for trial in trials[:2]
+            if trial.misfit < 2 * min(best.misfit, trials[0].misfit)
+        ]
+        tried += finalists
+        if not finalists or _cost(winner := min(finalists, key=_cost)) > _cost(best) - 0.2 * best.misfit:
+            break
+        best = winner
+    rivals = sorted((fit for fit in tried if fit.misfit < best.misfit + 2 * WORTH), key=_cost)[:2]
+    return [_pruned(moments, best.recipe), *(fit.recipe for fit in rivals)]
+
+
+def polarity(moments: Moments, start: Recipe) -> Recipe:
+    """The start as it is, or as a negative if that fits far better."""
+    starts = [start, start.having(contrast=-1, brightness=1 - 2 * start.level)]
+    fits = moments.guesses(moments.reweigh(start), starts)
+    plain, negative = (moments.improve(fit, ["blur", "noise", "gamma", "contrast", "brightness"], 6) for fit in fits)
+    return starts[negative.misfit < plain.misfit / 2]
+
+
+def _cost(fit: Fit, choices: int | None = None) -> float:
+    return fit.misfit + WORTH * (fit.recipe.complexity if choices is None else choices)
+
+
+def _changes(fit: Fit, moments: Moments, parts: set[str]) -> Iterator[tuple[Recipe, list[str]]]:
+    """Recipes of another structure, each with the settings to fit first, besides blur and noise."""
+    recipe = fit.recipe
+    quality = list(recipe.values.keys() & {"quality"})
+    if "resize" in parts and recipe.scale == 1:
+        yield from _resampled(recipe, moments, parts)
+    elif "resize" in parts:
+        yield from ((replace(recipe, method=method), quality) for method in METHODS if method != recipe.method)
+    if "jpeg" in parts and recipe.early and not quality:
+        yield recipe.having(quality=60), ["quality"]
+    if isinstance(jpeg := recipe.ending.get("jpeg"), Jpeg) and jpeg.subsample:
+        yield replace(recipe, ending=recipe.ending | {"jpeg": Jpeg(jpeg.quality, subsample=False)}), []
+    if "motion_blur" in parts and "length" not in recipe.values and recipe.scale <= 1:
+        yield from ((line, PARTS["motion_blur"]) for line in _likeliest_lines(fit, moments))
+    for part in ("grain", "convolution"):
+        if part in parts and not recipe.values.keys() & PARTS[part] and recipe.scale <= 1:
+            yield recipe.having(**dict.fromkeys(PARTS[part], 0)), PARTS[part]
+
+
+def _likeliest_lines(fit: Fit, moments: Moments) -> list[Recipe]:
+    """A line's spectrum has zeros, which trap a fit that starts far off, so a grid is tried first."""
+    lengths = [length for length in (2, 3.5, 5, 7, 10, 14, 20) if length < min(moments.size) / 2]
+    lines = [
+        fit.recipe.having(blur=0, length=n, angle=angle) for n in lengths for angle in np.arange(0, 180, 22.5).tolist()
+    ]
+    return [line.recipe for line in sorted(moments.guesses(fit, lines), key=_cost)[:2]]
+
+
+def _resampled(recipe: Recipe, moments: Moments, parts: set[str]) -> Iterator[tuple[Recipe, list[str]]]:
+    """Sensors that are coarser or finer than the target's grid. Resampling hides noise, so that starts higher."""
+    sharper = recipe.without("saturation").having(blur=recipe["blur"] / 2)
+    louder = sharper.having(noise=max(recipe["noise"], 0.3 * moments.spread) * ("noise" in parts))
+    for scale, method in product((1 / 2, 1 / 3, 1 / 4, 2), ("area", "bilinear")):
+        if scale * min(moments.size) >= 4 and max(scale, 1) in moments.sources:
+            yield (early := replace(louder, scale=scale, method=method, early=True)), []
+            if "jpeg" in parts and scale >= 1 / 2:
+                yield early.having(quality=60), ["quality"]
+            if scale < 1:
+                yield replace(sharper, scale=scale, method=method), []
+
+
+def _pruned(moments: Moments, recipe: Recipe) -> Recipe:
+    """Drop, one at a time, what does not earn its place. A linear model of the residuals says what to try next."""
+    fit, names = moments.reweigh(recipe), list(recipe.values)
+    slopes = dict(zip(names, moments.slopes(recipe, names).T, strict=True)) if names else {}
+    groups = {tuple(next((PARTS[part] for part in JOINT if name in PARTS[part]), [name])): None for name in names}
+
+    def dropping(group: tuple[str, ...]) -> Fit:
+        change = sum(slopes[name] * (RANGES[name].neutral - fit.recipe[name]) for name in group if name != "angle")
+        less = Fit(fit.recipe.without(*group), fit.residuals + change)
+        rest = list(less.recipe.values)
+        return moments.stepped(less, np.column_stack([slopes[name] for name in rest]), rest) if rest else less
+
+    while groups:
+        del groups[group := min(groups, key=lambda group: _cost(dropping(group)))]
+        guess, limit = dropping(group), 1.05 * fit.misfit + WORTH
+        if guess.misfit < limit + WORTH:
+            trial = moments.guesses(fit, [guess.recipe])[0]
+            trial = trial if trial.misfit < limit else moments.improve(trial, list(guess.recipe.values), 2)
+            fit = trial if trial.misfit < limit else fit
+    for ending in ("clip", "jpeg"):
+        if ending in fit.recipe.ending:
+            trial = moments.guesses(fit, [fit.recipe.without(ending)])[0]
+            fit = trial if trial.misfit < fit.misfit + WORTH else fit
+    return moments.improve(moments.measure(fit.recipe), list(fit.recipe.values), 3).recipe
