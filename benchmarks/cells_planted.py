@@ -60,7 +60,7 @@ def trial(case: str, seed: int) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs=2, type=int, default=[100, 120], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", nargs=2, type=int, default=[100, 112], metavar=("FROM", "TO"))
     runs = pd.DataFrame([trial(case, seed) for case in CASES for seed in range(*parser.parse_args().seeds)])
     summary = {name: "sum" if runs[name].dtype == bool else "mean" for name in runs.columns[3:]}
     print(runs.groupby("case", sort=False).agg(summary).round(3).T.to_string())

@@ -63,7 +63,7 @@ def compare(source: Path, target: Path, folder: str, peer: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", nargs=2, type=int, default=[12_000, 100_000], metavar=("SOURCE", "TARGET"))
+    parser.add_argument("--cells", nargs=2, type=int, default=[4000, 100_000], metavar=("SOURCE", "TARGET"))
     parser.add_argument("--by-column", action="store_true", help="store the counts as CSC")
     parser.add_argument("--no-peer", action="store_true")
     options, real = parser.parse_args(), (DATA / "genomics" / "single_cell").resolve()

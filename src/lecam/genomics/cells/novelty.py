@@ -46,6 +46,7 @@ class Comparison:
 
     The distance is the excess over that of groups which keep the markers, in units of that from the type to the next.
     `gained` is the log fold change of each of the `genes` over the highest of any type, less noise, (groups, genes).
+    `between` is the groups' distances from each other.
     """
 
     nearest: np.ndarray
@@ -53,6 +54,7 @@ class Comparison:
     distance: np.ndarray
     genes: np.ndarray
     gained: np.ndarray
+    between: np.ndarray
 
     @property
     def is_suspect(self) -> np.ndarray:
@@ -63,7 +65,10 @@ class Comparison:
     @property
     def is_new(self) -> np.ndarray:
         """Which groups are of no source type. Doublets and debris mix the types' genes, but have none of their own."""
-        return self.is_suspect & (_beyond_noise(self.gained, MARKER_FOLD) > CLEAR_MARKERS / 2)
+        has_own_genes = _beyond_noise(self.gained, MARKER_FOLD) > CLEAR_MARKERS / 2
+        clear, faithful = self.is_suspect & has_own_genes, self.markers_kept > 2 / 3
+        to_new, to_known = (self.between[:, groups].min(1, initial=np.inf) for groups in (clear, faithful))
+        return clear | has_own_genes & (to_new < to_known / 2)  # one type may fill several groups
 
     @property
     def has_strange_genes(self) -> np.ndarray:
@@ -88,11 +93,14 @@ def compare(source: Pools, typed: Pools, groups: Pools, nearest: np.ndarray) -> 
         lead = (types[k] - rivals).clip(1e-9)
         weights = (lead - min(np.log(MARKER_FOLD) + source.cells[k] ** -0.5, lead.max() / 2)).clip(0)
         kept[j] = np.average(((seen[j] - rivals) / lead).clip(-0.5, 1.5), weights=weights)
-        gained[j] = seen[j] - types.max(0) - noise[j]
+        luck = 3 / np.sqrt(np.exp(seen[j]) * groups.totals[j])  # grouping picks cells that share a chance count
+        gained[j] = seen[j] - types.max(0) - np.hypot(noise[j], luck)
     kept = (groups.cells * kept + 1) / (groups.cells + 1)  # a small group gets the benefit of the doubt
     for k in np.unique(nearest[faithful := kept > 2 / 3]):  # the distance that the platform and the donors account for
         distance[nearest == k] -= np.median(distance[faithful & (nearest == k)])
-    return Comparison(nearest, kept, distance, genes, gained)
+    common = np.log(groups.means + np.median(floors))
+    between = np.array([_beyond_noise(abs(common - own) - noise[:, None] - noise[j]) for j, own in enumerate(common)])
+    return Comparison(nearest, kept, distance, genes, gained, between)
 
 
 def _kernels_without(source: Pools, typed: Pools, bulk: np.ndarray) -> list[CountKernel]:
