@@ -35,7 +35,7 @@ def transfer_policy(
 
     - `learner`: "auto", "kalman", "static" or "ppo". PPO trains for `steps`, with a `history` of readings.
     - `min_return`: what a deploy must reach. By default, halfway from the clean return to an idle policy's.
-    - `assume="sensor"`: the actuators are known to be right, so a gain is the sensor's.
+    - `assume="sensor"`: the actuators and starts are known to be right, so gains and offsets are the sensors'.
     - `episodes` to estimate the return from, the interval's `alpha`, the checks' `tolerance`, and the `seed`.
     """
     with needs("control"):

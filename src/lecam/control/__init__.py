@@ -9,8 +9,8 @@ from typing import Any
 from lecam.errors import needs
 
 _HOMES = {
-    "Delay": "sensors",
-    "LostFrames": "sensors",
+    "Delay": "faults",
+    "LostFrames": "faults",
     "Policy": "policies",
     "Regulator": "regulator",
     "SensorFit": "fitting",

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from lecam.control.episodes import Run, returns
 from lecam.control.fitting import SensorFit
 from lecam.control.policies import Policy
+from lecam.control.sensor_model import SensorModel
 from lecam.control.world import World
 from lecam.data.findings import Finding, listing
 from lecam.risk.intervals import Interval
@@ -25,7 +26,7 @@ class Assessment:
 
     runs: list[Run]
     risk: Interval
-    rivals: dict[str, Interval]
+    rivals: dict[str, float]
 
 
 def mean_risk(runs: list[Run], alpha: float) -> Interval:
@@ -35,28 +36,39 @@ def mean_risk(runs: list[Run], alpha: float) -> Interval:
     return Interval(float(losses.mean()), float(losses.mean() - half), float(losses.mean() + half))
 
 
+def enough_episodes(pilot: list[Run]) -> int:
+    """How many episodes give the mean return to 2.5%: at least 100, and more only up to about 200,000 steps."""
+    totals, length = returns(pilot), np.mean([len(run) for run in pilot])
+    wanted = max(totals.var() / (0.025 * totals.mean()) ** 2 if totals.mean() else np.inf, 30_000 / length)
+    return int(np.clip(min(wanted, 200_000 / length), 100, 2000))
+
+
 def assess(
     world: World, policy: Policy, fit: SensorFit, rivals: list[str], episodes: int, alpha: float, seed: int
 ) -> Assessment:
     """Simulate a policy. The interval covers the simulation's luck, the sensors' uncertainty, and the rivals."""
-    rng, few = np.random.default_rng(seed), max(episodes // 10, 4)
+    rng, few = np.random.default_rng(seed), max(episodes // 16, 4)
+
+    def under_draws(model: SensorModel) -> np.ndarray:
+        """Negative returns, with a row for each set of sensors near these."""
+        actuator = model.actuator if (model.actuator != 1).any() else None
+        kernels = (fit.draw(model, rng).kernel for _ in range(DRAWS))
+        return -np.array([returns(world.run(policy, kernel, few, rng, actuator=actuator)) for kernel in kernels])
+
     runs = world.run(policy, fit.kernel, episodes, rng)
-    risk = mean_risk(runs, alpha)
-    losses = -np.array([returns(world.run(policy, fit.draw(rng).kernel, few, rng)) for _ in range(DRAWS)])
+    risk, losses = mean_risk(runs, alpha), under_draws(fit.model)
     # What the draws' own luck explains of their scatter, and of their shift, is not the sensors' doing.
-    luck = losses.var(1, ddof=1).mean() / few
+    luck, factor = losses.var(1, ddof=1).mean() / few, stdtrit(DRAWS - 1, 1 - alpha / 2)
     scatter, shift = max(losses.mean(1).var(ddof=1) - luck, 0), losses.mean() - risk.estimate
     shift *= max(1 - luck / DRAWS / (shift**2 + 1e-300), 0)
-    half = np.hypot(risk.upper - risk.estimate, stdtrit(DRAWS - 1, 1 - alpha / 2) * np.sqrt(scatter))
+    half = np.hypot(risk.upper - risk.estimate, factor * np.sqrt(scatter))
     ends = [risk.lower, risk.upper, risk.estimate + shift - half, risk.estimate + shift + half]
-    others = {}
+    others, best = {}, min(losses.min(), -returns(runs).max())
     for name in rivals:
-        model = fit.rivals[name]
         if name != "actuator" or not world.actions.discrete:  # a choice cannot be scaled
-            actuator = model.actuator if name == "actuator" else None
-            others[name] = mean_risk(world.run(policy, model.kernel, 3 * few, rng, actuator=actuator), alpha)
-            ends += [others[name].lower, others[name].upper]
-    best = min(losses.min(), -returns(runs).max(), *(other.lower for other in others.values()), risk.lower)
+            means = under_draws(fit.rivals[name]).mean(1)
+            others[name], best = float(means.mean()), min(best, means.min())
+            ends += [means.mean() + side * factor * means.std(ddof=1) for side in (-1, 1)]
     return Assessment(runs, Interval(risk.estimate, float(max(min(ends), best)), float(max(ends))), others)
 
 
@@ -92,7 +104,7 @@ def doubts_about_the_fit(fit: SensorFit, tolerance: float) -> list[Finding]:
     if not fit.dynamics.linear and (share := _outside(fit.visited, explored).any(1).mean()) > tolerance / 3:
         message = f"{share:.0%} of the logged states lie where the simulator, steered like the logs, never went."
         flags.append(Finding("unreached", message))
-    gain_errors = np.sqrt(np.diag(fit.covariance))[: model.live.sum()]
+    gain_errors = np.sqrt(np.diag(fit.covariance))[: model.live.sum()] / np.abs(model.gain[model.live]).clip(1)
     if vague := [model.names[j] for j in np.flatnonzero(model.live)[gain_errors > 0.25]]:
         message = f"The logs do not move {listing(vague, 3)} enough to show the gain. Log livelier episodes."
         flags.append(Finding("excitation", message))

@@ -3,11 +3,12 @@
 Those errors do not depend on the policy, so the twin's policy need only be roughly the logs'.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from lecam.control.dynamics import Dynamics
 from lecam.control.estimation import Estimate, sensor_parameters
 from lecam.control.filtering import run_filter
 from lecam.control.networks import spread
@@ -53,7 +54,7 @@ def check_fit(real: Estimate, fake: Estimate) -> Checks:
         else:
             doubts.append(Finding(f"unmodelled_{kind}", f"{message} The simulation leaves that out."))
     steps = int((real.track.scored & real.fit.seen.any(1)).sum())
-    dynamics = [*_other_dynamics(real, fake), *_more_disturbed(real, fake)]
+    dynamics = [*_other_dynamics(real, fake), *_other_disturbance(real, fake)]
     return Checks(dynamics, sensors, doubts, _partition(real, fake), steps)
 
 
@@ -93,36 +94,39 @@ def _means(estimate: Estimate, centre: np.ndarray, scale: np.ndarray) -> dict[st
 def _other_dynamics(real: Estimate, fake: Estimate) -> list[str]:
     """Free one more parameter at a time, beside the sensors': an actuator's strength, a leak, or a drift."""
     names, sensors = real.model.names, sensor_parameters(real.model)
-    signs = [f"Actuator {k} acts {{}} than in the simulator." for k in range(len(real.model.actuator))]
-    signs = [(sign.format("more weakly"), sign.format("more strongly")) for sign in signs]
-    signs += [
-        (f"{name!r} decays faster than in the simulator.", f"{name!r} grows faster than in the simulator.")
-        for name in names
-    ]
-    signs += [
-        (f"{name!r} drifts down, unlike the simulator's.", f"{name!r} drifts up, unlike the simulator's.")
-        for name in names
-    ]
+    signs = [(f"Actuator {k} acts", "more weakly", "more strongly") for k in range(len(real.model.actuator))]
+    signs += [(repr(name), "decays faster", "decays more slowly") for name in names]
+    signs += [(f"{name!r} drifts", "lower", "higher") for name in names]
     found = []
-    for k, sign in enumerate(signs, 2 * len(names)):
+    for k, (subject, *ways) in enumerate(signs, 2 * len(names)):
         (step, covariance), (twin, twin_covariance) = (e.newton(np.r_[sensors, k]) for e in (real, fake))
         own_error = twin[-1] ** 2 if not real.dynamics.linear else max(twin[-1] ** 2 - 4 * twin_covariance[-1, -1], 0)
         score = (step[-1] - twin[-1]) / np.sqrt(covariance[-1, -1] + twin_covariance[-1, -1] + DOUBT**2 * own_error)
         if abs(score) > -ndtri(LEVEL / 4 / len(signs)):
-            found.append((abs(score), sign[int(score > 0)]))
+            found.append((abs(score), f"{subject} {ways[int(score > 0)]} than in the simulator."))
     return [sign for _, sign in sorted(found, reverse=True)]
 
 
-def _more_disturbed(real: Estimate, fake: Estimate) -> list[str]:
-    """Whether the logs' states take larger random steps than the twin's, with room for the model's own error."""
+def _other_disturbance(real: Estimate, fake: Estimate) -> list[str]:
+    """Whether the logs' states take larger random steps than the twin's or, where the model is exact, smaller ones."""
     dynamics = real.dynamics
-    allowed = dynamics.floor + (0.05 * dynamics.variance if dynamics.linear else 3 * fake.slack + dynamics.variance)
-    observed, expected = run_filter(real.track, dynamics, real.model, allowed).process_noise
-    sums = real.track.blocks(observed - expected)
-    errors = np.maximum(sums.std(0) * np.sqrt(len(sums)), np.sqrt(2 * (expected**2).sum(0))).clip(1e-300)
-    scores = sums.sum(0) / errors
-    worst, least = real.model.names[scores.argmax()], -ndtri(LEVEL / 4 / len(scores))
-    return [f"{worst!r} moves more than the simulator's dynamics explain."] if scores.max() > least else []
+
+    def excess(dynamics: Dynamics, slack: np.ndarray) -> np.ndarray:
+        observed, expected = run_filter(real.track, dynamics, real.model, slack).process_noise
+        sums = real.track.blocks(observed - expected)
+        errors = np.maximum(sums.std(0) * np.sqrt(len(sums)), np.sqrt(2 * (expected**2).sum(0)))
+        return sums.sum(0) / errors.clip(1e-300)
+
+    allowed = 0.05 * dynamics.variance if dynamics.linear else 3 * fake.slack + dynamics.variance
+    scores = {"more": excess(dynamics, allowed + dynamics.floor)}
+    if dynamics.linear:
+        calmer = replace(dynamics, correlation=0.95 * dynamics.correlation)
+        scores["less"] = -excess(calmer, real.slack) * (dynamics.variance > 100 * dynamics.floor)
+    return [
+        f"{real.model.names[score.argmax()]!r} is disturbed {how} than in the simulator."
+        for how, score in scores.items()
+        if score.max() > -ndtri(LEVEL / 4 / len(score))
+    ]
 
 
 def _partition(real: Estimate, fake: Estimate) -> Interval:

@@ -7,7 +7,7 @@ import numpy as np
 from lecam.control.dynamics import Dynamics
 from lecam.control.episodes import Episode, thinned
 from lecam.control.estimation import Estimate, refine
-from lecam.control.filtering import Track, run_filter
+from lecam.control.filtering import BLOCK, Track, run_filter
 from lecam.control.sensor_model import SensorModel
 
 SEARCH_STEPS = 3000
@@ -74,9 +74,9 @@ def _better(first: Estimate, second: Estimate, longest: int) -> Estimate:
 
 
 def _margins(candidate: Estimate, best: Estimate, longest: int) -> np.ndarray:
-    """The candidate's gain in log-likelihood on each segment, over the readings that every delay explains."""
-    own, other = ((e.fit.log_likelihood * (e.track.read_at >= longest)).sum(1) for e in (candidate, best))
-    return np.bincount(best.track.segment, (own - other) * best.track.scored)
+    """The candidate's gain in log-likelihood on each stretch of the logs, over readings that every delay explains."""
+    own, other = (e.track.by_reading(e.fit.log_likelihood, longest) for e in (candidate, best))
+    return np.add.reduceat(own - other, np.arange(0, len(own), 2 * BLOCK))
 
 
 def _waits(episodes: list[Episode], model: SensorModel) -> bool:

@@ -23,17 +23,13 @@ class Estimate:
     dynamics: Dynamics
     fit: Pass
 
-    @property
-    def response(self) -> np.ndarray:
-        """The gains, offsets and actuator strengths, less their neutral values."""
-        return np.r_[self.model.gain - 1, self.model.offset, self.model.actuator - 1]
-
     @cached_property
     def prior(self) -> np.ndarray:
         """The precision of a vague prior on each parameter, which settles only what the logs cannot."""
         scale, ones = self.dynamics.scale, np.ones(len(self.dynamics.scale))
-        sizes = 3 * np.hypot(scale, self.dynamics.centre) + 3 * self.model.noise
-        return np.r_[2 * ones, sizes, 2 * np.ones(len(self.model.actuator)), ones, scale] ** -2.0
+        gains = np.abs(self.model.gain).clip(1)
+        sizes = 3 * gains * np.hypot(scale, self.dynamics.centre) + 3 * self.model.noise
+        return np.r_[2 * gains, sizes, 2 * np.ones(len(self.model.actuator)), ones, scale] ** -2.0
 
     @cached_property
     def _scores(self) -> np.ndarray:
@@ -45,7 +41,7 @@ class Estimate:
         The covariance is the model's own, widened in every direction in which the scores scatter more than it says.
         """
         root = np.linalg.inv(np.linalg.cholesky(self.fit.information[np.ix_(free, free)] + np.diag(self.prior[free])))
-        pull = (np.pad(self.response, (0, 2 * len(self.slack))) * self.prior)[free]
+        pull = (np.pad(self.model.response, (0, 2 * len(self.slack))) * self.prior)[free]
         scores = self._scores[:, free] @ root.T
         sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)) * len(scores))
         widened = root.T @ directions * np.sqrt(np.maximum(sizes, 1))
@@ -64,12 +60,6 @@ def sensor_parameters(model: SensorModel) -> np.ndarray:
     return np.flatnonzero(np.tile(model.live, 2))
 
 
-def with_response(model: SensorModel, response: np.ndarray) -> SensorModel:
-    """The model with these departures of its gains, offsets and actuators from neutral."""
-    gain, offset, actuator = np.split(response, [len(model.gain), 2 * len(model.gain)])
-    return replace(model, gain=1 + gain, offset=offset, actuator=1 + actuator)
-
-
 def refine(
     track: Track,
     dynamics: Dynamics,
@@ -77,7 +67,7 @@ def refine(
     slack: np.ndarray | None = None,
     *,
     free: np.ndarray | None = None,
-    rounds: int = 25,
+    rounds: int = 15,
 ) -> Estimate:
     """Improve a model until its steps are small beside their standard errors. The delays stay as the track has them."""
     free = sensor_parameters(model) if free is None else free
@@ -91,12 +81,17 @@ def refine(
         new_slack = slack * np.clip((observed + 1e-300) / (expected + 1e-300), 0.2, 5) ** 1.5
         settled = (
             (step**2 <= 0.05 * np.diag(covariance)).all()
-            and (np.abs(change) <= 0.15 * noise_error + dynamics.floor).all()
+            and (np.abs(change) <= 0.15 * noise_error + dynamics.floor * model.gain**2).all()
             and (np.abs(new_slack - slack) <= 0.05 * (slack + dynamics.variance)).all()
         )
         if settled or not remaining:
             break
-        response = estimate.response
-        response[free] += step / max(1, 2 * np.abs(step * estimate.prior[free] ** 0.5).max())
-        model, slack = replace(with_response(model, response), noise=np.sqrt(model.noise**2 + change)), new_slack
+        response = model.response
+        if not dynamics.linear:  # a linearised model holds only near where it was linearised
+            reach = np.r_[0.3 * np.abs(model.gain).clip(1), 0.3 * estimate.prior[len(slack) :] ** -0.5]
+            step /= max(1, np.abs(step / reach[free]).max())
+        response[free] += step
+        variance = model.noise**2 + change
+        noise = np.sqrt(variance * (variance > 3 * dynamics.floor * model.gain**2))
+        model, slack = replace(model.with_response(response), noise=noise), new_slack
     return estimate

@@ -37,12 +37,22 @@ class Track:
         self.scored = self.from_reset[self.segment] | (self.age >= SETTLING)
         self.rows = [self.heads[size > age] + age for age in range(size[0])]
         """The rows of each age, in the segments' order."""
+        self._steps = int(lengths.sum())
+        self._settled = np.repeat([SETTLING * (not e.from_reset) for e in episodes], lengths)[first[self.segment]]
         self.read_at = read_at = self.step[:, None] + delay
         self.logged = read_at < length[self.segment, None]
-        source = np.where(self.logged, first[self.segment, None] + read_at, 0)
+        self._source = source = np.where(self.logged, first[self.segment, None] + read_at, 0)
         readings = np.take_along_axis(np.concatenate([episode.readings for episode in episodes]), source, 0)
         self.readings = np.where(self.logged, readings, np.nan)
         self.actions = np.concatenate([episode.actions for episode in episodes])[first[self.segment] + self.step]
+
+    def by_reading(self, values: np.ndarray, skip: int) -> np.ndarray:
+        """Sum scored values, (rows, sensors), by the logged step that they were read at, whatever the delays.
+
+        Those read in the first `skip` steps that an episode can score are left out.
+        """
+        kept = self.logged & self.scored[:, None] & (self.read_at >= self._settled[:, None] + skip)
+        return np.bincount(self._source[kept], values[kept], self._steps)
 
     def blocks(self, values: np.ndarray) -> np.ndarray:
         """Sums of the scored rows, in blocks that are nearly independent."""

@@ -9,17 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from lecam.control.checks import Checks, check_fit
+from lecam.control.conclusions import conclude, other_starts, weak_actuator
 from lecam.control.delays import search_delays, settle_delays
 from lecam.control.dynamics import Dynamics, Imitation, imitate, learn_dynamics
 from lecam.control.episodes import Episode, Run, thinned
-from lecam.control.estimation import Estimate, refine, sensor_parameters, with_response
+from lecam.control.estimation import refine, sensor_parameters
 from lecam.control.filtering import Track
 from lecam.control.logs import Columns, Logs, read_logs
 from lecam.control.sensor_model import SensorModel, first_guess, without_repeats
-from lecam.control.symptoms import DOUBT
 from lecam.control.world import World
 from lecam.data.findings import Finding
 from lecam.errors import InputError
@@ -27,8 +26,6 @@ from lecam.kernels import Chain
 
 MOST_SENSORS = 48
 FEWEST_STEPS = 50
-MODEL_ERROR = 0.005
-"""A learned, nonlinear model pins no gain more closely than this, nor an offset as a share of its state's spread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,7 @@ class SensorFit:
     """Of the live sensors' gains and offsets, including those left neutral."""
     variance_error: np.ndarray
     rivals: dict[str, SensorModel]
-    """Other explanations that the logs cannot rule out: "actuator" or "delay"."""
+    """Other explanations that the logs cannot rule out: another "actuator", other "starts", or a longer "delay"."""
     checks: Checks
     dynamics: Dynamics
     logs: Logs
@@ -58,13 +55,12 @@ class SensorFit:
         """The kernel's steps and settings, in the observations' own units."""
         return self.kernel.describe()
 
-    def draw(self, rng: np.random.Generator) -> SensorModel:
-        """Sensors that the logs would allow just as well."""
-        model, free = self.model, sensor_parameters(self.model)
-        response = np.r_[model.gain - 1, model.offset, model.actuator - 1]
+    def draw(self, model: SensorModel, rng: np.random.Generator) -> SensorModel:
+        """Sensors that the logs would allow as well as they do the fitted model, or a rival."""
+        response, free = model.response, sensor_parameters(self.model)
         response[free] = rng.multivariate_normal(response[free], self.covariance, check_valid="ignore")
         noise = np.sqrt(rng.normal(model.noise**2, self.variance_error).clip(0))
-        return replace(with_response(model, response), noise=noise)
+        return replace(model.with_response(response), noise=noise)
 
 
 def fit_sensors(
@@ -100,10 +96,9 @@ def fit_sensors(
     twin = explorer.run(real.model, size, jitter=0)
     fake = refine(Track(list[Episode](twin), real.model.delay), dynamics, real.model, real.slack)
 
-    model, covariance, variance_error = _conclude(real, fake)
-    rivals = {"delay": later} if later else {}
-    if rival := _weak_actuator(real, fake, model):
-        rivals["actuator"] = rival
+    model, covariance, variance_error = conclude(real, fake)
+    others = {"delay": later, "actuator": weak_actuator(real, fake, model), "starts": other_starts(real, model)}
+    rivals = {name: rival for name, rival in others.items() if rival}
     checks = check_fit(real, fake)
     visited = real.fit.filtered[real.track.scored]
     return SensorFit(model, covariance, variance_error, rivals, checks, dynamics, logs, visited, explored, twin)
@@ -146,46 +141,3 @@ class _Explorer:
             count = max(int((steps - taken) / (taken / len(runs) if runs else longest)), 1)
             runs += self._world.run(policy, model.kernel, count, self._rng, longest=longest, bound=self._bound)
         return runs
-
-
-def _conclude(real: Estimate, fake: Estimate) -> tuple[SensorModel, np.ndarray, np.ndarray]:
-    """Correct the fit by its error on the twin, and keep only the gains and offsets that the logs call for."""
-    free, response, variance = sensor_parameters(real.model), real.response, real.model.noise**2
-    covariance, variance_error = real.newton(free)[1], real.noise_step()[1]
-    if not real.dynamics.linear:
-        bias, variance_bias = fake.response - response, fake.model.noise**2 - variance
-        response, variance = response - bias, variance - variance_bias
-        unseen = MODEL_ERROR * np.r_[np.ones(len(variance)), real.dynamics.scale][free]
-        covariance = covariance + fake.newton(free)[1] + np.diag((DOUBT * bias[free]) ** 2 + unseen**2)
-        variance_error = np.sqrt(variance_error**2 + fake.noise_step()[1] ** 2 + (DOUBT * variance_bias) ** 2)
-    response[free] = _simplest(response[free], covariance)
-    heard = variance > np.maximum(variance_error, real.dynamics.floor)
-    return replace(with_response(real.model, response), noise=np.sqrt(variance * heard)), covariance, variance_error
-
-
-def _simplest(values: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Set the least significant value to zero, and adjust the others to that, until all that are left stand out."""
-    values, kept, least = values.copy(), np.ones(len(values), dtype=bool), -ndtri(0.005 / len(values))
-    while kept.any():
-        scores = np.where(kept, np.abs(values) / np.sqrt(np.diag(covariance).clip(1e-300)), np.inf)
-        if scores[j := scores.argmin()] > least:
-            break
-        along = covariance[j] / covariance[j, j]
-        values, covariance, kept[j] = values - along * values[j], covariance - np.outer(along, covariance[j]), False
-    return values * kept
-
-
-def _weak_actuator(real: Estimate, fake: Estimate, model: SensorModel) -> SensorModel | None:
-    """The explanation by the actuators, if the logs no longer call for some sensor's gain once those are free."""
-    free = np.r_[sensor_parameters(model), 2 * len(model.gain) + np.arange(len(model.actuator))]
-    (step, covariance), (twin_step, twin_covariance) = real.newton(free), fake.newton(free)
-    bias = (fake.response - real.response)[free] + twin_step
-    covariance = 2 * (covariance + twin_covariance + np.diag(DOUBT * bias) ** 2)  # in doubt, keep the rival
-    gains = np.flatnonzero(model.gain[model.live] != 1)
-    if not len(gains):
-        return None
-    needed = _simplest((real.response[free] + step - bias)[gains], covariance[np.ix_(gains, gains)])
-    if not len(needless := free[gains[needed == 0]]):
-        return None
-    start = replace(model, gain=np.where(np.isin(np.arange(len(model.gain)), needless), 1, model.gain))
-    return refine(real.track, real.dynamics, start, real.slack, free=np.setdiff1d(free, needless), rounds=10).model

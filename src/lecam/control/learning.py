@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lecam.control import ppo
-from lecam.control.assessment import mean_risk
+from lecam.control.episodes import returns
 from lecam.control.fitting import SensorFit
 from lecam.control.linear import linear_system
 from lecam.control.options import Options
@@ -15,6 +15,9 @@ from lecam.control.sources import copy_for_training
 from lecam.control.training_env import COPIES
 from lecam.control.world import World
 from lecam.errors import InputError
+
+TRIAL = 30
+"""The trained policy is compared with its starting points over this many episodes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ def learn(world: World, fit: SensorFit, source: Policy | None, horizon: int, opt
 
 
 def _reinforce(world: World, fit: SensorFit, source: Policy | None, options: Options) -> Learned:
-    """Train on from the source policy, and keep the result only if it does better than what it started from."""
+    """Train on from the source policy, and keep the result unless what it started from does clearly better."""
     rng, spent = np.random.default_rng(options.seed), world.steps
     if source is None:
         start = ppo.train(world, None, options.steps // 2, int(rng.integers(2**31)), anneal=False)
@@ -62,8 +65,8 @@ def _reinforce(world: World, fit: SensorFit, source: Policy | None, options: Opt
         f"Training on did not help, so this is {name}, behind {history}.": replace(trained, inner=kept),
         f"Nothing did better through the learned sensors than {name}.": kept,
     }
-    seed, episodes = int(rng.integers(2**31)), max((options.episodes or 0) // 4, 10)
-    reason = min(
-        candidates, key=lambda r: mean_risk(world.run(candidates[r], fit.kernel, episodes, seed), 0.5).estimate
-    )
+    seed = int(rng.integers(2**31))
+    totals = {reason: returns(world.run(policy, fit.kernel, TRIAL, seed)) for reason, policy in candidates.items()}
+    gains = {reason: own - next(iter(totals.values())) for reason, own in totals.items()}
+    reason = max(gains, key=lambda reason: gains[reason].mean() - gains[reason].std() / np.sqrt(TRIAL))
     return Learned(source, candidates[reason], "ppo", reason)

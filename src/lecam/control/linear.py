@@ -12,9 +12,6 @@ from lecam.control.networks import spread
 from lecam.control.policies import Actions, KalmanPolicy, StaticPolicy
 from lecam.control.sensor_model import SensorModel
 
-UNKNOWN_START = 1e3
-"""The Kalman filter's prior on the first state is this many times wider than the states: in effect, flat."""
-
 
 @dataclass(frozen=True, eq=False)
 class LinearSystem:
@@ -46,6 +43,7 @@ class LinearSystem:
         """The clean feedback on a Kalman filter's estimate. It does not know where episodes start."""
         transition, control, drift, disturbance, sensing = self._delayed(sensors)
         copies, dynamics = sensors.delay.max() + 1, self.dynamics
+        sizes = (dynamics.start_mean - dynamics.centre) ** 2 + dynamics.scale**2
         return KalmanPolicy(
             self.actions,
             sensors.gain * dynamics.start_mean + sensors.offset,
@@ -58,7 +56,7 @@ class LinearSystem:
             np.sqrt(sensors.noise**2 + dynamics.floor),
             sensors.missing > 0,
             np.tile(dynamics.start_mean, copies),
-            np.kron(np.ones((copies, copies)), np.diag((UNKNOWN_START * dynamics.scale) ** 2)),
+            np.kron(np.ones((copies, copies)), dynamics.start_covariance + np.diag(sizes)),
             self.feedback,
         )
 

@@ -195,7 +195,8 @@ class KalmanPolicy(Policy):
     """Act on a Kalman filter's estimate of the state, which is stacked with its past values if sensors are delayed.
 
     The model is x' = transition·x + control·a + drift + N(0, disturbance), read as sensing·x + offset + N(0, noise²).
-    A sensor that `drops` readings may show that by repeating its last one.
+    A sensor that `drops` readings may show that by repeating its last one. The first reading is taken at its
+    word, as under a flat prior; the prior only stands in for sensors that miss it.
     """
 
     transition: np.ndarray
@@ -211,12 +212,15 @@ class KalmanPolicy(Policy):
     inner: StaticPolicy
 
     def start(self, count: int) -> Actor:
-        mean, covariance = np.tile(self.prior_mean, (count, 1)), np.tile(self.prior_covariance, (count, 1, 1))
+        mean, covariance = np.tile(self.prior_mean, (count, 1)), None
         last = np.full((count, len(self.offset)), np.nan)
 
         def act(readings: np.ndarray) -> np.ndarray:
             nonlocal mean, covariance, last
             seen, last = np.isfinite(readings) & ~(self.drops & (readings == last)), readings.copy()
+            if covariance is None:
+                widening = np.tile(1 + 100 * (seen & self.sensing.any(1)), len(self.drift) // len(self.offset))
+                covariance = self.prior_covariance * widening[:, :, None] * widening[:, None]
             sensing = self.sensing * seen[:, :, None]
             surprise = np.where(seen, readings - self.offset - mean @ self.sensing.T, 0)
             shared = sensing @ covariance

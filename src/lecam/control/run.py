@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lecam.control.assessment import Assessment, assess, beyond_the_logs, doubts_about_the_fit, mean_risk
+from lecam.control.assessment import (
+    Assessment,
+    assess,
+    beyond_the_logs,
+    doubts_about_the_fit,
+    enough_episodes,
+    mean_risk,
+)
 from lecam.control.contents import Contents
 from lecam.control.episodes import returns
 from lecam.control.fitting import SensorFit
@@ -18,15 +25,17 @@ from lecam.results.record import Check, Record, Settings
 from lecam.risk.gate import Evidence
 from lecam.risk.intervals import Interval
 
-EVALUATION_STEPS = 60_000
-"""By default, the new policy's return is estimated from about this many steps, in 100 to 1,000 episodes."""
-
 ASSUMPTIONS = [
     "The real system has the simulator's dynamics, actuators, starts and rewards, and only its sensors differ.",
     "The sensors will behave as they did in the logs, each with a gain, an offset, a delay, independent Gaussian "
     "noise and independent dropouts.",
     "The cost may be unbounded, so the interval is approximate and bounds nothing: a rare disaster may be unseen.",
 ]
+RIVALS = {
+    "actuator": "If the actuators are to blame, {}.",
+    "delay": "A longer delay fits the logs as well. With it, {}.",
+    "starts": 'The offset may only be episodes that began elsewhere; then {}. assume="sensor" rules that out.',
+}
 
 
 def run(world: World, fit: SensorFit, source: Policy | None, options: Options) -> tuple[Record, Contents]:
@@ -35,12 +44,11 @@ def run(world: World, fit: SensorFit, source: Policy | None, options: Options) -
     idle = world.run(world.idle, None, min(options.episodes or 50, 50), seeds[0])
     horizon = max(map(len, idle + fit.explored))
     learned = learn(world, fit, source, horizon, options)
-    length = np.mean([len(one) for one in world.run(learned.policy, fit.kernel, 4, seeds[1])])
-    episodes = options.episodes or int(np.clip(EVALUATION_STEPS / length, 100, 1000))
-    rivals = [name for name in fit.rivals if (name, options.assume) != ("actuator", "sensor")]
+    episodes = options.episodes or enough_episodes(world.run(learned.policy, fit.kernel, 30, seeds[1]))
+    rivals = [name for name in fit.rivals if name == "delay" or options.assume != "sensor"]
     after = assess(world, learned.policy, fit, rivals, episodes, alpha, seeds[2])
-    before = world.run(learned.source, fit.kernel, max(episodes // 3, 10), seeds[3])
-    clean = mean_risk(world.run(learned.source, None, max(episodes // 5, 10), seeds[4]), alpha)
+    before = world.run(learned.source, fit.kernel, max(episodes // 4, 10), seeds[3])
+    clean = mean_risk(world.run(learned.source, None, max(episodes // 10, 10), seeds[4]), alpha)
     unadapted, constant, refutation = mean_risk(before, alpha), mean_risk(idle, alpha), fit.checks.refutation
 
     flags, notes = beyond_the_logs(fit, after.runs, options.tolerance)
@@ -93,7 +101,7 @@ def _ambiguity(fit: SensorFit, rivals: list[str]) -> list[Finding]:
     message = (
         f"The gain of {listing(names, 3)} is ambiguous: a weak or strong actuator, at "
         f"{', '.join(f'{strength:.2f}' for strength in rival.actuator[:6])} times the simulator's, leaves the same "
-        'logs. If the actuators are known to be right, pass assume="sensor".'
+        'logs. If the dynamics are known to be right, pass assume="sensor".'
     )
     return [Finding("actuator_or_gain", message)]
 
@@ -101,13 +109,10 @@ def _ambiguity(fit: SensorFit, rivals: list[str]) -> list[Finding]:
 def _notes(fit: SensorFit, source: Policy, rivals: list[str], unadapted: Interval, after: Assessment) -> list[Finding]:
     model, notes = fit.model, {}
     if ((model.gain != 1) & model.live).any() and "actuator" not in rivals:
-        why = "You declared the actuators right" if "actuator" in fit.rivals else "The logs rule that out here"
+        why = "You declared the dynamics right" if "actuator" in fit.rivals else "The logs rule that out here"
         notes["gain"] = f"A weak actuator can mimic a sensor's gain. {why}, so the gain is taken as the sensor's."
-    if (model.offset * model.live).any():
-        notes["offset"] = "A sensor's offset can be mimicked by episodes that start elsewhere than the simulator's."
     for name, risk in after.rivals.items():
-        what = "the actuators are to blame" if name == "actuator" else "the delay is longer, which fits as well"
-        notes[f"rival_{name}"] = f"If {what}, the return is about {-risk.estimate:.4g}. The interval covers that."
+        notes[f"rival_{name}"] = RIVALS[name].format(f"the return is about {-risk:.4g}, which the interval covers")
     if unadapted.upper < after.risk.lower:
         notes["source_is_better"] = "The source policy does better than the new one through these sensors."
     if isinstance(source, OwnPolicy):

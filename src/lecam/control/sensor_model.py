@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lecam.control.episodes import Episode
-from lecam.control.sensors import Delay, LostFrames
+from lecam.control.faults import Delay, LostFrames
 from lecam.kernels import Chain, GainOffset, Missing, Noise
 
 
@@ -34,6 +34,16 @@ class SensorModel:
     def missing(self) -> np.ndarray:
         """The share of each sensor's readings that are lost, for either reason."""
         return 1 - (1 - self.dropped) * (1 - self.lost_frames)
+
+    @property
+    def response(self) -> np.ndarray:
+        """The gains, offsets and actuator strengths, less their neutral values."""
+        return np.r_[self.gain - 1, self.offset, self.actuator - 1]
+
+    def with_response(self, response: np.ndarray) -> "SensorModel":
+        """The model with another `response`."""
+        gain, offset, actuator = np.split(response, [len(self.gain), 2 * len(self.gain)])
+        return replace(self, gain=1 + gain, offset=offset, actuator=1 + actuator)
 
     @property
     def kernel(self) -> Chain:

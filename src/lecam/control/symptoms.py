@@ -37,8 +37,8 @@ def symptoms(estimate: Estimate, centre: np.ndarray, scale: np.ndarray) -> dict[
     sizes = (np.minimum(errors**2, 16) - fit.seen) / 1.4
     sizes = sizes - fit.seen * sizes[track.scored].sum(0) / fit.seen[track.scored].sum(0).clip(1)
     past = [earlier(errors, steps) for steps in range(1, 13)]
-    lost = np.where(track.logged, ~fit.seen, 0.0)
-    lost = track.logged * (lost - lost.sum(0) / track.logged.sum(0).clip(1))
+    due = track.logged & (track.read_at > 0)  # a held first reading cannot be told from a fresh one
+    lost = due * (~fit.seen - (due & ~fit.seen).sum(0) / due.sum(0).clip(1))
     lost /= spread(lost)
     lower = np.tri(width, k=-1)
 

@@ -34,12 +34,16 @@ class SensorWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         state, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self._sensors.seed(seed)
-        return self._sensors.restart(np.reshape(state, (1, -1))).astype(self._dtype).reshape(self._shape), info
+        return self._shaped(self._sensors.restart(np.reshape(state, (1, -1)))), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         state, reward, terminated, truncated, info = self.env.step(action)
-        reading = self._sensors.read(np.asarray(state).reshape(1, -1)).astype(self._dtype).reshape(self._shape)
-        return reading, reward, terminated, truncated, info
+        if type(state) is np.ndarray and state.ndim == 1:  # the usual case, spared two reshapes
+            return self._sensors.read(state[None])[0].astype(self._dtype), reward, terminated, truncated, info
+        return self._shaped(self._sensors.read(np.reshape(state, (1, -1)))), reward, terminated, truncated, info
+
+    def _shaped(self, readings: np.ndarray) -> np.ndarray:
+        return readings.astype(self._dtype).reshape(self._shape)
 
 
 class VectorSensorWrapper(VectorWrapper):

@@ -130,9 +130,9 @@ def run(
 
     notes = (
         f"Hopper-v5 with noise {0.1 * noise:g} on positions and {noise:g} on velocities. All agents share "
-        f"{steps // 2:,} clean steps of PPO, and go on for as many: naive and invariant on clean observations, the others through "
-        f"sensors with a history. Le Cam learns the sensors from about {LOGGED_STEPS:,} logged steps of the shared "
-        "policy, and pays for that fit's simulator steps out of its own. The paper gives neither its noise nor its "
-        "learner's settings, so compare patterns, not levels."
+        f"{steps // 2:,} clean steps of PPO, and go on for as many: naive and invariant on clean observations, "
+        "the others through sensors with a history. Le Cam learns the sensors from about "
+        f"{LOGGED_STEPS:,} logged steps of the shared policy, and pays for that fit's simulator steps out of its own. "
+        "The paper gives neither its noise nor its learner's settings, so compare patterns, not levels."
     )
     return Reproduction(rows, notes, draw)
