@@ -111,7 +111,7 @@ def tuning(epochs=0.75):
     source, (clean, y) = cifar()
     problem = pose(source, standard(clean[:SEEN], np.random.default_rng(0)))[0]
     for method, weights in {
-        "coral": (1, 10, 100),
+        "coral": (0.1, 1, 10),
         "mmd": (0.3, 1, 3),
         "dann": (0.1, 0.3, 1),
         "cyclegan": (3, 10),

@@ -8,7 +8,7 @@ from typing import Any
 
 from lecam.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "transfer": "api.transfer",

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,11 @@ class Table:
     _original: pd.DataFrame = field(repr=False)
     gaps: int = 0
 
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """Where each row stands in the file or frame, from 1."""
+        return self._original.index.to_numpy()
+
     def verbatim(self, column: str) -> pd.Series:
         """Give a column as it came in ("007", "+1"), row-aligned with `frame`; empty cells are missing."""
         if column not in self._original:
@@ -47,11 +52,11 @@ class Table:
         return self._original[column].reset_index(drop=True)
 
 
-def read_table(source: Any, *, as_text: Collection[str] = ()) -> Table:
+def read_table(source: Any, *, as_text: Collection[str] | Literal[True] = ()) -> Table:
     """Read a CSV, TSV or TXT file (gzipped or not), Parquet, Excel, a pandas or polars frame or a 2-D array.
 
-    Text in the columns named in `as_text` is left as text: use it for identifiers and ignored columns, whose
-    mix of numbers and words would otherwise be refused. Anything ambiguous raises `InputError`.
+    Text in the columns named in `as_text` (True: all) is left as text: use it for identifiers and ignored columns,
+    whose mix of numbers and words would otherwise be refused. Anything ambiguous raises `InputError`.
     """
     if isinstance(source, Table):
         return source
@@ -59,6 +64,7 @@ def read_table(source: Any, *, as_text: Collection[str] = ()) -> Table:
     cells.frame = _with_clean_names(cells.frame, cells.name)
     if cells.frame.empty:
         raise InputError(f"{cells.name} has no {'columns' if len(cells.frame) else 'rows of data'}.")
+    as_text = set(cells.frame.columns) if as_text is True else as_text
     return Table(interpret(cells, as_text), cells.name, cells.frame, cells.gaps)
 
 

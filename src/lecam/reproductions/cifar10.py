@@ -34,7 +34,7 @@ def run(
     ] = None,
     blur: Annotated[float, Option("The blur, in pixels.", 0, 5)] = 0.5,
     noise: Annotated[float, Option("The noise, where white is 1.", 0, 1)] = 0.1,
-    epochs: Annotated[float, Option("Passes over the source, for lecam; the others get equal time.", 0.01, 1000)] = 10,
+    epochs: Annotated[float, Option("Passes over the source, for lecam; the others get equal time.", 0.01, 1000)] = 22,
     methods: Annotated[str, Option("The methods to run, joined by commas.")] = ",".join(METHODS),
     device: Annotated[str, Option("Where to train.")] = "auto",
     seed: int = 0,

@@ -27,7 +27,11 @@ class Gallery:
     @classmethod
     def of(cls, problem: ImageProblem, kernel: Chain, seed: int) -> "Gallery":
         """Large images show a central part, at a scale that keeps the target's pixels visible."""
-        generator, rows, target = torch.Generator().manual_seed(seed), problem.train[:MEASURED], problem.target
+        generator, rows, target = (
+            torch.Generator().manual_seed(seed),
+            problem.source.shuffled(seed)[:MEASURED],
+            problem.target,
+        )
         sides = {
             "source": problem.source.batches(rows),
             "simulated": (degraded(kernel, x, generator) for x in problem.source.batches(rows)),

@@ -11,7 +11,7 @@ from lecam.vision.classifier import Classifier
 from lecam.vision.images import Images
 from lecam.vision.simulator import degraded
 
-CLEAN_SHARE = 0.75
+CLEAN_SHARE = 2 / 3
 SMOOTHING = 0.1
 
 

@@ -48,7 +48,7 @@ class Course:
 
 def default_epochs(images: int, kind: str) -> float:
     """More passes over fewer images, and a third as many for a network that is already trained."""
-    return float(np.clip(round(10 * (20_000 / images) ** 0.4), 5, 40)) / (3 if kind == "pretrained" else 1)
+    return float(np.clip(round(22 * (20_000 / images) ** 0.4), 5, 40)) / (3 if kind == "pretrained" else 1)
 
 
 @torch.enable_grad()

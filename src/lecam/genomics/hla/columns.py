@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,24 +19,13 @@ _GENES = "|".join(sorted(GENES, key=len, reverse=True))
 _LOCUS_COLUMN = re.compile(rf"(?:HLA[-_. ]?)?({_GENES})\*?(?:[-_. (]*(?:ALLELE|A)?[-_. (#]*[12]\)?|[-_. ]+[AB])?")
 
 
-class _Everything(Collection[str]):
-    def __contains__(self, name: object) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-    def __len__(self) -> int:
-        return 0
-
-
 class Sheet:
     """A table whose cells are all left as text, since alleles look like numbers and times."""
 
     def __init__(self, source: Any) -> None:
-        self.table = read_table(source, as_text=_Everything())
+        self.table = read_table(source, as_text=True)
         self.name, self.columns = self.table.name, list(self.table.frame.columns)
-        self.rows = self.table._original.index.to_numpy()
+        self.rows = self.table.row_numbers
         self._text: dict[str, np.ndarray] = {}
 
     def __getitem__(self, column: str) -> np.ndarray:
