@@ -1,10 +1,11 @@
 """Control: the sensors found, the estimates and verdicts, and the wrapper's cost.
 
-`python -m benchmarks.control [noise] [wrapper] [SYSTEM ...]`, where the systems are those of `control_cases`.
+`python -m benchmarks.control [noise] [wrapper] [hopper] [SYSTEM ...]`, where the systems are those of `control_cases`.
 """
 
 import sys
 import time
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -14,7 +15,9 @@ from gymnasium.wrappers import TransformObservation
 import lecam
 from benchmarks.control_cases import SYSTEMS, cases, logs_of
 from lecam import kernels
-from lecam.control import Delay, Regulator, SensorWrapper, VectorSensorWrapper, fit_sensors, record_logs
+from lecam.control import Delay, Regulator, SensorWrapper, VectorSensorWrapper, evaluate, fit_sensors, ppo, record_logs
+from lecam.control.world import World
+from lecam.reproductions.hopper import NOISE
 
 FEW = ("noise", "weak actuator", "other dynamics", "coloured")
 """The cases run for the nonlinear systems, which are slow."""
@@ -72,23 +75,32 @@ def verdicts(system, seed=2):
         print(line, flush=True)
 
 
+def hopper():
+    """The whole job at its default precision, from a source policy that has had 50,000 steps."""
+    world, kernel = World("Hopper-v5"), kernels.Noise(NOISE)
+    source = ppo.train(world, None, 50_000, 30, anneal=False).policy
+    logs, start = record_logs(world, source, kernel, episodes=70, seed=30), time.process_time()
+    result = lecam.transfer_policy("Hopper-v5", logs, source_policy=source, steps=60_000, seed=31)
+    print(result, f"{len(logs)} logged steps, {time.process_time() - start:.0f} s", sep="\n")
+    true = evaluate(world, result.policy, kernel, episodes=300, seed=32)
+    print(f"true {true.mean():.0f} ± {true.std() / np.sqrt(len(true)):.0f}")
+
+
 def wrapper():
     """Short stretches of identical Hopper steps, alternating between the environments."""
     size, rng = np.full(11, 0.1), np.random.default_rng(0)
     full = kernels.Chain(Delay(2), kernels.GainOffset(1.1, 0.1), kernels.Noise(size), kernels.Missing(0.1))
     warp = kernels.Warp(np.tile([-9, 0, 9], (11, 1)), np.tile([-5, 0, 9], (11, 1)))
 
-    def hopper():
-        return gym.make("Hopper-v5")
-
+    make = partial(gym.make, "Hopper-v5")
     single = {
-        "bare": hopper(),
-        "noise": SensorWrapper(hopper(), kernels.Noise(size)),
-        "delay, gain, noise and dropouts": SensorWrapper(hopper(), full),
-        "Warp": SensorWrapper(hopper(), warp),
-        "Gymnasium's TransformObservation, noise": TransformObservation(hopper(), lambda y: rng.normal(y, size), None),
+        "bare": make(),
+        "noise": SensorWrapper(make(), kernels.Noise(size)),
+        "delay, gain, noise and dropouts": SensorWrapper(make(), full),
+        "Warp": SensorWrapper(make(), warp),
+        "Gymnasium's TransformObservation, noise": TransformObservation(make(), lambda y: rng.normal(y, size), None),
     }
-    vector = {"bare": SyncVectorEnv([hopper] * 8), "8 copies": VectorSensorWrapper(SyncVectorEnv([hopper] * 8), full)}
+    vector = {"bare": SyncVectorEnv([make] * 8), "8 copies": VectorSensorWrapper(SyncVectorEnv([make] * 8), full)}
     for envs, shape, rounds in ((single, (60, 3), 100), (vector, (60, 8, 3), 15)):
         seconds = {name: [] for name in envs}
         for _ in range(rounds):
@@ -105,5 +117,5 @@ def wrapper():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["noise", "wrapper", *SYSTEMS]:
-        verdicts(part) if part in SYSTEMS else {"noise": noise, "wrapper": wrapper}[part]()
+    for part in sys.argv[1:] or ["noise", "wrapper", "hopper", *SYSTEMS]:
+        verdicts(part) if part in SYSTEMS else {"noise": noise, "wrapper": wrapper, "hopper": hopper}[part]()

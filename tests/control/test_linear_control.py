@@ -39,7 +39,7 @@ def test_every_fault_is_found_in_ragged_closed_loop_logs():
     static = system.static(model)
     exact = system._static_cost(static.gain * model.gain, model, np.zeros(2))
     assert -simulate(static, fit.kernel, 0)[0] == pytest.approx(exact, rel=0.04)
-    assert -evaluate(Regulator(2), system.kalman(model), kernel).mean() < exact / 2
+    assert -evaluate(Regulator(2), fit.behind_filter(system.feedback), kernel).mean() < exact / 2
 
 
 def test_held_readings_count_as_dropped_but_rounded_ones_do_not():

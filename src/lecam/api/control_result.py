@@ -19,8 +19,11 @@ from lecam.risk.intervals import Interval
 
 _HOMES = {
     "contents": ("Contents", "Traces"),
+    "dynamics": ("Dynamics",),
+    "kalman": ("KalmanPolicy",),
     "networks": ("Network",),
-    "policies": ("Actions", "HistoryPolicy", "KalmanPolicy", "NetworkPolicy", "StaticPolicy"),
+    "policies": ("Actions", "HistoryPolicy", "NetworkPolicy", "StaticPolicy"),
+    "regression": ("Regression",),
     "sensor_model": ("SensorModel",),
 }
 KINDS = {kind: f"lecam.control.{module}" for module, kinds in _HOMES.items() for kind in kinds}

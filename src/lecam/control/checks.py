@@ -137,4 +137,5 @@ def _partition(real: Estimate, fake: Estimate) -> Interval:
         size = (estimate.fit.surprises[rows] ** 2).sum(1) / estimate.fit.seen[rows].sum(1)
         sizes.append(np.maximum(size, 0.05))  # below this, errors differ only by rounding
     edges = cut(sizes[0], np.ones(len(sizes[0])))
-    return partition_distance(*(np.bincount(np.searchsorted(edges, size), minlength=CELLS) for size in sizes))
+    simulated, logged = (np.bincount(np.searchsorted(edges, size), minlength=CELLS) for size in sizes)
+    return partition_distance(simulated, logged)

@@ -26,7 +26,7 @@ def search_delays(episodes: list[Episode], dynamics: Dynamics, guess: SensorMode
         best = _better(best, candidate, longest)
     for borrowing in (True, False) if guess.live.sum() > 1 else ():
         before = best
-        for j in np.flatnonzero(guess.live):
+        for j in np.flatnonzero(guess.live).tolist():
             for lag in set(range(longest + 1)) - {best.model.delay[j]}:
                 model = _with_sensor(best.model, j, lag, (shared[lag] if borrowing else best).model)
                 track = Track(episodes, model.delay)
@@ -45,9 +45,10 @@ def settle_delays(
     best, live, tried = refine(Track(episodes, rough.delay), dynamics, rough), 1 * rough.live, {tuple(rough.delay)}
     while True:
         before, later, delay = best, None, best.model.delay
-        own = np.diag(live)[delay > delay[rough.live].min()] if np.ptp(delay[rough.live]) else []
-        shorter = np.diag(live)[delay > 0] if live.sum() <= 4 or len(own) else []
-        for move in [*(-step for step in shorter), *own, -live, live]:
+        # Many sensors that agree on a delay move only together.
+        longer = np.diag(live)[delay > delay[rough.live].min()]
+        shorter = -np.diag(live)[(delay > 0) & (live.sum() <= 4 or len(longer) > 0)]
+        for move in [*shorter, *longer, -live, live]:
             if (lags := tuple((delay + move).clip(0, longest))) not in tried:
                 tried.add(lags)
                 model = replace(before.model, delay=np.array(lags))

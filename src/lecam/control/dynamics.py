@@ -1,6 +1,7 @@
 """The simulator's dynamics as a model that a filter can use, and a stand-in for the policy behind the logs."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from lecam.control.episodes import Episode, Run
 from lecam.control.networks import spread
 from lecam.control.policies import Actions, Actor, History, Policy
 from lecam.control.regression import PRECISION, Regression, regress
-from lecam.control.world import World
+
+if TYPE_CHECKING:
+    from lecam.control.world import World
 
 FRAMES = 3
 
@@ -53,7 +56,7 @@ def transitions(runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
     return before, np.concatenate([run.states[1:] for run in runs])
 
 
-def learn_dynamics(world: World, runs: list[Run], updates: int, rng: np.random.Generator) -> Dynamics:
+def learn_dynamics(world: "World", runs: list[Run], updates: int, rng: np.random.Generator) -> Dynamics:
     """Fit the dynamics to simulated episodes."""
     before, after = transitions(runs)
     step = regress(before, after, updates, rng)

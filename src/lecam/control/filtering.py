@@ -4,6 +4,7 @@ Each reading is scored against what the earlier readings and actions predict. A 
 own terms factor out of the likelihood, and the fit is the same in a closed loop as in an open one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,7 +133,7 @@ def run_filter(
     return Pass(seen, predicted, filtered, surprises, log_likelihood, score, information, *noises)
 
 
-def _smooth(memory: list[tuple[np.ndarray, ...]], segments: int, count: int, width: int) -> np.ndarray:
+def _smooth(memory: Sequence[tuple[np.ndarray, ...]], segments: int, count: int, width: int) -> np.ndarray:
     """The disturbance smoother (Koopman and Shephard, 1992), backwards through the filter's steps."""
     sensors, process = found = np.zeros((2, 2, count, width))
     ahead, weight, j = np.zeros((segments, width)), np.zeros((segments, width, width)), np.arange(width)

@@ -17,7 +17,9 @@ from lecam.control.dynamics import Dynamics, Imitation, imitate, learn_dynamics
 from lecam.control.episodes import Episode, Run, thinned
 from lecam.control.estimation import refine, sensor_parameters
 from lecam.control.filtering import Track
+from lecam.control.kalman import KalmanPolicy
 from lecam.control.logs import Columns, Logs, read_logs
+from lecam.control.policies import Policy
 from lecam.control.sensor_model import SensorModel, first_guess, without_repeats
 from lecam.control.world import World
 from lecam.data.findings import Finding
@@ -40,6 +42,7 @@ class SensorFit:
     """Other explanations that the logs cannot rule out: another "actuator", other "starts", or a longer "delay"."""
     checks: Checks
     dynamics: Dynamics
+    slack: np.ndarray
     logs: Logs
     visited: np.ndarray
     """The filter's estimates of the logged states."""
@@ -54,6 +57,10 @@ class SensorFit:
     def describe(self) -> dict[str, Any]:
         """The kernel's steps and settings, in the observations' own units."""
         return self.kernel.describe()
+
+    def behind_filter(self, policy: Policy) -> KalmanPolicy:
+        """A policy for clean states, acting on a Kalman filter's estimate. It is not told where episodes start."""
+        return KalmanPolicy(policy.actions, policy.fallback, self.dynamics, self.model, self.slack, policy)
 
     def draw(self, model: SensorModel, rng: np.random.Generator) -> SensorModel:
         """Sensors that the logs would allow as well as they do the fitted model, or a rival."""
@@ -101,7 +108,9 @@ def fit_sensors(
     rivals = {name: rival for name, rival in others.items() if rival}
     checks = check_fit(real, fake)
     visited = real.fit.filtered[real.track.scored]
-    return SensorFit(model, covariance, variance_error, rivals, checks, dynamics, logs, visited, explored, twin)
+    return SensorFit(
+        model, covariance, variance_error, rivals, checks, dynamics, real.slack, logs, visited, explored, twin
+    )
 
 
 def _usable(logs: Logs, world: World) -> Logs:

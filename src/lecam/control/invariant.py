@@ -50,8 +50,8 @@ def invariant_gain(
     )
 
     def mismatch(scale: Tensor, rows: int) -> Tensor:
-        sides = (scale * torch.tensor(rng.choice(side, rows)) for side in (states, readings))
-        return mmd_squared(*sides, bandwidth=bandwidth, unbiased=True)
+        source, target = (scale * torch.tensor(rng.choice(side, rows)) for side in (states, readings))
+        return mmd_squared(source, target, bandwidth=bandwidth, unbiased=True)
 
     logarithm = torch.zeros(width, dtype=torch.float64, requires_grad=True)
     optimiser, updates = torch.optim.Adam([logarithm], betas=(0.7, 0.9)), 70

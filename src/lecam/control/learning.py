@@ -17,7 +17,7 @@ from lecam.control.world import World
 from lecam.errors import InputError
 
 TRIAL = 30
-"""The trained policy is compared with its starting points over this many episodes."""
+"""The trained policy is compared with the alternatives over this many episodes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ def learn(world: World, fit: SensorFit, source: Policy | None, horizon: int, opt
         reason = "The best gain on the latest reading, for the learned sensors."
         return Learned(source, system.static(fit.model), "static", reason)
     reason = "The system is linear, so a Kalman filter for the learned sensors feeds the best clean controller."
-    return Learned(source, system.kalman(fit.model), "kalman", reason)
+    return Learned(source, fit.behind_filter(system.feedback), "kalman", reason)
 
 
 def _reinforce(world: World, fit: SensorFit, source: Policy | None, options: Options) -> Learned:
-    """Train on from the source policy, and keep the result unless what it started from does clearly better."""
+    """Train on from the source policy, and keep the result unless another pairing of filter and actor does clearly better."""
     rng, spent = np.random.default_rng(options.seed), world.steps
     if source is None:
         start = ppo.train(world, None, options.steps // 2, int(rng.integers(2**31)), anneal=False)
@@ -63,6 +63,8 @@ def _reinforce(world: World, fit: SensorFit, source: Policy | None, options: Opt
     candidates = {
         f"PPO trained on through the learned sensors, behind {history}.": trained,
         f"Training on did not help, so this is {name}, behind {history}.": replace(trained, inner=kept),
+        "PPO's actor, trained through the sensors, behind a Kalman filter.": fit.behind_filter(trained.inner),
+        f"Training on did not help, so this is {name}, behind a Kalman filter.": fit.behind_filter(kept),
         f"Nothing did better through the learned sensors than {name}.": kept,
     }
     seed = int(rng.integers(2**31))

@@ -1,4 +1,4 @@
-"""Controllers for linear dynamics with a quadratic cost: clean feedback, the best static gain, and Kalman's."""
+"""Controllers for linear dynamics with a quadratic cost: the clean feedback, and the best static gain."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from lecam.control.dynamics import Dynamics, transitions
 from lecam.control.episodes import Run
 from lecam.control.networks import spread
-from lecam.control.policies import Actions, KalmanPolicy, StaticPolicy
+from lecam.control.policies import Actions, StaticPolicy
 from lecam.control.sensor_model import SensorModel
 
 
@@ -39,27 +39,6 @@ class LinearSystem:
             value = closed.T @ total @ closed
         return StaticPolicy(self.actions, self.dynamics.start_mean, gain[:, :-1], gain[:, -1])
 
-    def kalman(self, sensors: SensorModel) -> KalmanPolicy:
-        """The clean feedback on a Kalman filter's estimate. It does not know where episodes start."""
-        transition, control, drift, disturbance, sensing = self._delayed(sensors)
-        copies, dynamics = sensors.delay.max() + 1, self.dynamics
-        sizes = (dynamics.start_mean - dynamics.centre) ** 2 + dynamics.scale**2
-        return KalmanPolicy(
-            self.actions,
-            sensors.gain * dynamics.start_mean + sensors.offset,
-            transition,
-            control,
-            drift,
-            disturbance,
-            (sensors.gain * sensors.live)[:, None] * sensing,
-            sensors.offset,
-            np.sqrt(sensors.noise**2 + dynamics.floor),
-            sensors.missing > 0,
-            np.tile(dynamics.start_mean, copies),
-            np.kron(np.ones((copies, copies)), dynamics.start_covariance + np.diag(sizes)),
-            self.feedback,
-        )
-
     def static(self, sensors: SensorModel) -> StaticPolicy:
         """The gain on the latest reading with the least expected cost over the horizon.
 
@@ -84,7 +63,7 @@ class LinearSystem:
 
     def _static_cost(self, gain: np.ndarray, sensors: SensorModel, goal: np.ndarray) -> float:
         """The expected cost about the goal, from the second moments of the stacked states and the held readings."""
-        transition, control, _, disturbance, sensing = self._delayed(sensors)
+        transition, control, disturbance, sensing = self._delayed(sensors)
         width, size = sensing.shape
         noise = np.diag((sensors.noise / np.where(sensors.live, sensors.gain, 1)) ** 2)
         arrives = 1 - sensors.missing
@@ -116,9 +95,8 @@ class LinearSystem:
         past = width * sensors.delay.max()
         transition = np.eye(width + past, k=-width)
         transition[:width, :width] = self.transition
-        stacked = np.pad(self.control, ((0, past), (0, 0))), np.pad(self.drift, (0, past))
         sensing = np.eye(width + past)[width * sensors.delay + np.arange(width)]
-        return transition, *stacked, np.pad(self.disturbance, (0, past)), sensing
+        return transition, np.pad(self.control, ((0, past), (0, 0))), np.pad(self.disturbance, (0, past)), sensing
 
 
 def linear_system(dynamics: Dynamics, runs: list[Run], horizon: int, actions: Actions) -> LinearSystem | str:

@@ -111,7 +111,7 @@ def _from_arrays(logs: Any, sizes: tuple[int, int]) -> list[Piece]:
 
 
 def _depth(nested: Any) -> int:
-    if isinstance(nested, list | tuple | np.ndarray) and getattr(nested, "ndim", 1):
+    if isinstance(nested, list | tuple) or isinstance(nested, np.ndarray) and nested.ndim:
         return 1 + max((_depth(item) for item in nested[:3]), default=0)
     return 0
 

@@ -59,7 +59,8 @@ def train(
 ) -> Agent:
     """Train for `steps`, rounded down to whole rollouts, on the clean world or through `COPIES` sensors."""
     rollouts, env = steps // ROLLOUT, TrainingEnv(world, sensors, frames, seed)
-    scaled, rate = VecNormalize(env), RATE
+    scaled: Any = VecNormalize(env)
+    rate = RATE
     with _own_randomness():
         model = PPO(
             _SplitPolicy,
@@ -88,7 +89,7 @@ def train(
                 parameter.requires_grad_(rollout >= waiting)
             model.learn(ROLLOUT, reset_num_timesteps=False)
             env.refit()
-    states: Any = scaled.obs_rms
+    states = scaled.obs_rms
     return Agent(env.behind_filter(_actor(nets, states, world)), nets.state_dict(), states, scaled.ret_rms)
 
 

@@ -78,7 +78,7 @@ class World:
         actuator: np.ndarray | None = None,
     ) -> list[Run]:
         """Let a policy act through a kernel. Runs are cut at `longest` steps, or when a state passes `bound`."""
-        rng, runs, count = np.random.default_rng(seed), [], min(episodes, SIDE_BY_SIDE)
+        rng, runs, count = np.random.default_rng(seed), list[Run](), min(episodes, SIDE_BY_SIDE)
         sensors = Sensors(Chain() if kernel is None else kernel, self.width, count)
         while len(runs) < episodes:
             sensors.seed(int(rng.integers(2**31)))
@@ -99,7 +99,7 @@ class World:
         envs, state = self.copies(count), np.tile(self.starts[0], (count, 1))
         state[: len(seeds)] = [env.reset(seed=int(seed))[0] for env, seed in zip(envs, seeds, strict=False)]
         live, terminated = np.arange(count) < len(seeds), np.zeros(count, dtype=bool)
-        states, reading, steps = [state], sensors.restart(state), []
+        states, reading, steps = [state], sensors.restart(state), list[tuple[np.ndarray, ...]]()
         while live.any() and len(steps) != longest:
             if len(steps) == LONGEST_EPISODE:
                 raise InputError(
@@ -150,7 +150,7 @@ def _trace(env: gym.Env) -> np.ndarray:
     trace = [gym.spaces.flatten(env.observation_space, env.reset(seed=0)[0])]
     for _ in range(50):
         state, reward, terminated, truncated, _ = env.step(space.sample())
-        trace += [gym.spaces.flatten(env.observation_space, state), [reward]]
+        trace += [gym.spaces.flatten(env.observation_space, state), np.array([reward])]
         if terminated or truncated:
             break
     return np.concatenate(trace)  # type: ignore[arg-type]

@@ -124,7 +124,9 @@ def run(
         axes, (means, halves) = figure.subplots(), zip(*map(with_interval, scores.values()), strict=True)
         axes.bar(list(scores), means, yerr=halves, color="#a9c6ec", capsize=4)
         axes.plot(list(scores), list(scores.values()), "k.")
-        axes.axhline(np.mean(found["naive", "clean return"]), color="grey", linestyle="--", label="naive, clean")
+        axes.axhline(
+            with_interval(found["naive", "clean return"])[0], color="grey", linestyle="--", label="naive, clean"
+        )
         axes.set(title=f"Hopper through noisy sensors, after {steps:,} steps", ylabel="return")
         axes.legend()
 

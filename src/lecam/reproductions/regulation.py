@@ -54,7 +54,7 @@ def compare_controllers(noise: list[float], published: dict[tuple[str, str], flo
         "naive": system.feedback,
         "invariant": encoders[enough][0],
         "lecam-static": static,
-        "lecam-kalman": system.kalman(fit.model),
+        "lecam-kalman": fit.behind_filter(system.feedback),
     }
     runs = {method: simulate(policy, kernel, seed + 3) for method, policy in policies.items()}
     figures = {(method, "return"): total for method, (total, _) in runs.items()}
