@@ -57,7 +57,7 @@ def fit():
         print(blur, noise, errors, f"{seconds:.1f} s", list(found), flush=True)
 
 
-def chains(epochs=2):
+def chains(epochs=1.5):
     """The fitted camera against the true one."""
     source, (clean, y) = cifar()
     for name, (camera, truth) in CHAINS.items():
@@ -69,7 +69,7 @@ def chains(epochs=2):
             print(" ", label, outcome(result, poor[SEEN:], y[SEEN:]), flush=True)
 
 
-def digits(epochs=2):
+def digits(epochs=1):
     """MNIST to USPS, at their own sizes. The USPS training images are the target, and its test images are scored."""
     source, target, test = (
         read_images(DATA / "mnist_usps" / f"{n}.npz") for n in ("mnist_train", "usps_train", "usps_test")

@@ -42,6 +42,13 @@ def test_tone_is_found(sides):
     assert steps["colour"]["gains"] == pytest.approx([1, 1, 0.7], abs=0.03)
 
 
+def test_twelve_bits_in_a_sixteen_bit_file(sides, camera):
+    steps = found(sides[0][0].astype(np.uint16) * 16, camera(sides[1], 0.7, 0.05), "blur+noise+contrast+brightness")
+    assert (steps["contrast"]["factor"], steps["blur"]["std"], steps["noise"]["std"]) == pytest.approx(
+        (16, 0.7, 0.05), rel=0.05
+    )
+
+
 def test_motion_is_found(sides):
     steps = found(sides[0], ndimage.convolve(sides[1] / 255, np.ones((1, 5, 1, 1)) / 5), "blur+motion")
     assert steps["motion_blur"]["length"] == pytest.approx(4.7, abs=0.5)
@@ -71,7 +78,9 @@ def test_a_tighter_frame_in_negative():
 
     steps = found(rings(0, 1), 1 - rings(1, 1 / 1.5), "zoom+contrast+brightness")
     assert steps["zoom"]["factor"] == pytest.approx([1.5, 1.5], rel=0.1)
-    assert steps["contrast"]["factor"] == pytest.approx(-1, abs=0.3)  # resampling costs contrast, and the fit restores it
+    assert steps["contrast"]["factor"] == pytest.approx(
+        -1, abs=0.3
+    )  # resampling costs contrast, and the fit restores it
 
 
 def test_bad_choices(sides):

@@ -1,12 +1,14 @@
 import imagecodecs
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import lecam
 from lecam import InputError
+from lecam.data.outcome import Outcome
 from lecam.vision import read_images
-from lecam.vision.problem import pose
+from lecam.vision.problem import pose, target_codes
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 1)), np.ones((8, 8, 3))).astype(np.uint8)
 STORED = {  # how a camera stores the picture under each EXIF orientation
@@ -104,6 +106,7 @@ def test_many_images_lie_on_disk(tmp_path, monkeypatch):
         ({"images": PICTURE[None] * 1.0}, "0 .black. to 1"),
         ({"images": PICTURE[None] * np.nan}, "not all finite"),
         ({"images": PICTURE[None].transpose(0, 3, 1, 2)}, "Channels come last"),
+        ({"images": PICTURE}, "a single image"),
         ({"images": PICTURE[None, :2]}, "at least 4 pixels"),
         ({"images": PICTURE[None][:0]}, "must be numbers of shape"),
     ],
@@ -136,3 +139,10 @@ def test_copies_never_land_on_both_sides_of_the_split(scenes):
     problem, _ = pose((np.tile(images, (3, 1, 1, 1)), np.tile(labels, 3)), images[:5])
     assert sorted(np.r_[problem.train, problem.held] % 100) == list(range(100))
     assert np.bincount(problem.y[problem.held]) == pytest.approx(np.bincount(problem.y[:100]) / 4, abs=0.5)
+
+
+def test_target_labels_as_people_spell_them():
+    outcome = Outcome("label", ["007", "1", "cat", "unknown"])
+    labels = pd.Series(["007", "1.0", " Cat", "unknown", "dog", "Unlabelled", "-1", None])
+    np.testing.assert_equal(target_codes(outcome, labels, "it"), [0, 1, 2, 3, -1, np.nan, np.nan, np.nan])
+    np.testing.assert_equal(target_codes(Outcome("label", [-1, 1]), pd.Series([1, -1]), "it"), [1, 0])

@@ -30,6 +30,7 @@ from lecam.vision import kernels
 from lecam.vision.gallery import Gallery
 from lecam.vision.images import Images
 from lecam.vision.models import Models, Reading, Router
+from lecam.vision.problem import target_codes
 from lecam.vision.reading import read_images
 from lecam.vision.simulator import ImageSimulator
 from lecam.vision.writing import write_images
@@ -170,7 +171,7 @@ class ImageResult(Result):
         return y, images.prints[rows], answers
 
     def _from_list(self, labelled: Any) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        table, contents = read_table(labelled, as_text=["file"]), self._contents
+        table, contents = read_table(labelled, as_text=True), self._contents
         frame, names = table.frame, list(table.frame)
         y, known = self._known(frame[require("label", names, table.name)], table.name)
         if contents.target_files and (column := find("file", names)):
@@ -187,7 +188,7 @@ class ImageResult(Result):
         return y, contents.target_prints[rows], [answers[rows] for answers in contents.answers]
 
     def _known(self, labels: pd.Series, where: str) -> tuple[np.ndarray, np.ndarray]:
-        y = self._contents.outcome.encode(labels, where)
+        y = target_codes(self._contents.outcome, labels, where)
         if not len(rows := np.flatnonzero(~np.isnan(y))):
             raise InputError(f"There are no labels in {where}.")
         return y[rows], rows

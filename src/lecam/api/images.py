@@ -24,7 +24,7 @@ from lecam.vision.gallery import Gallery
 from lecam.vision.images import Images
 from lecam.vision.kernels import KINDS
 from lecam.vision.options import ImageOptions
-from lecam.vision.problem import ImageProblem, classes_of, pose
+from lecam.vision.problem import ImageProblem, classes_of, pose, target_codes
 from lecam.vision.reading import MAX_SIDE, read_images
 from lecam.vision.run import Adapted, adapt
 from lecam.vision.simulator import ImageSimulator
@@ -68,7 +68,7 @@ def compare_images(source: Any, target: Any, progress: Callable[[str], None], op
     settings = ImageOptions.of(options)
     progress("Reading the images")
     problem, labelled = pose(source, target, settings.seed, settings.max_side)
-    y = problem.outcome.encode(labelled.labels, labelled.name) if _has_labels(problem, labelled) else None
+    y = target_codes(problem.outcome, labelled.labels, labelled.name) if _has_labels(problem, labelled) else None
     adapted = adapt(problem, settings, progress)
     trained = dict(baselines(list(WEIGHTS), problem, settings, progress)) | {"lecam": adapted.models}
     answers = {

@@ -29,6 +29,8 @@ def are_images(source: Any, target: Any, **for_tables: Any) -> bool:
     is_bare_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir() and not for_tables.get("label")
     if not (is_bare_folder or holds_images(source) or holds_images(target)):
         return False
+    if for_tables.get("label") in ("label", "labels"):  # which is what images' labels are called anyway
+        del for_tables["label"]
     for name, value in for_tables.items():
         if value is not None and value is not False and (not isinstance(value, tuple | list) or value):
             raise InputError(

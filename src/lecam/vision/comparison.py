@@ -50,7 +50,7 @@ def baseline(method: str, problem: ImageProblem, options: ImageOptions, weight: 
 
 def _renormalised(problem: ImageProblem, network: Classifier) -> Models:
     """Give each domain its own batch normalisation (AdaBN), which helps every invariance method much."""
-    sides = (problem.source, problem.train), (problem.target, problem.target.shuffled(0))
+    sides = (problem.source, problem.train, "source"), (problem.target, problem.target.shuffled(0), "target")
     return _models(problem, *(invariant.normalised_for(network, *side) for side in sides))
 
 
@@ -60,7 +60,7 @@ def _translated(problem: ImageProblem, network: Classifier, course: Course, weig
     there, back = cyclegan.fit_translators(problem, network, steps, weight, course.seed)
     network.restorer = back
     train(network, Lesson(Chain(Resize(network.size, "bilinear"), there)), replace(course, epochs=course.epochs * 0.6))
-    return _models(problem, network, network)
+    return _renormalised(problem, network)
 
 
 def _models(problem: ImageProblem, for_source: Classifier, for_target: Classifier) -> Models:

@@ -24,7 +24,7 @@ from lecam.vision.kernels.jpeg import last_quality
 from lecam.vision.kernels.optics import resized
 from lecam.vision.moments import Moments
 from lecam.vision.recipe import PARTS, Recipe
-from lecam.vision.search import polarity, search
+from lecam.vision.search import search, toned
 from lecam.vision.simulator import ImageSimulator
 
 PATCH = 64
@@ -93,12 +93,9 @@ def fit_camera(source: Images, classes: np.ndarray | None, target: Images, kerne
     parts -= {"colour"} if is_grey else set()
     parts -= {"auto_exposure"} if max(target.size) > PATCH else set()  # a patch does not show its image's mean
     start = Recipe(float(sources[1].mean().clamp_min(1e-3)), _ending(wanted, target, parts))
-    skews = [((side[:500] - side.mean()) ** 3).mean() / side.std() ** 3 for side in (sources[1], wanted)]
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin while torch's work
         moments = Moments(sources, None if classes is None else np.resize(classes, len(sources[1])), wanted, seed)
-        if "contrast" in parts and skews[0] * skews[1] < -0.1:  # light on dark, against dark on light
-            start = polarity(moments, start)
-        recipes = search(moments, start, parts)
+        recipes = search(moments, toned(moments, start, wanted) if "contrast" in parts else start, parts)
     best, *rivals = (Chain(*framed(r.scale), *([r.kernel(target.size)] if r.complexity else [])) for r in recipes)
     return Camera(best, rivals)
 

@@ -62,6 +62,7 @@ def read_folder(path: Path, fitted: Callable[[tuple[int, ...]], tuple[int, int]]
     if other := (headers[:, :2] != size).any(1).sum():
         message = f"The images in {path} are read at {size[0]} × {size[1]} pixels; {other:,} have another size."
         findings.append(Finding("resized_images", message))
+    files = [os.fsencode(file).decode(errors="replace") for file in files]  # a name need not be valid text
     classes = [unicodedata.normalize("NFC", file.split("/")[0]) if "/" in file else None for file in files]
     return Images(pixels, str(path), pd.Series(classes, dtype=object) if any(classes) else None, files, findings)
 

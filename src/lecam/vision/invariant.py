@@ -13,7 +13,7 @@ from lecam.vision.classifier import Classifier
 from lecam.vision.images import Images
 from lecam.vision.lessons import Lesson, drawn, label_loss
 
-WEIGHTS = {"coral": 1.0, "mmd": 1.0, "dann": 0.3}
+WEIGHTS = {"coral": 0.1, "mmd": 1.0, "dann": 0.1}
 """Each method's default weight on its penalty."""
 TARGET_SHARE = 0.5
 """Target images in a step, for each source image."""
@@ -46,9 +46,10 @@ class Invariant(Lesson):
 
 
 @torch.no_grad()
-def normalised_for(network: Classifier, images: Images, rows: np.ndarray) -> Classifier:
+def normalised_for(network: Classifier, images: Images, rows: np.ndarray, domain: str) -> Classifier:
     """A copy whose batch normalisation has these images' statistics."""
     network = copy.deepcopy(network).train()
-    batches = (x.to(next(network.parameters()).device) for x in images.batches(rows[:2000]) if len(x) > 1)
+    device = next(network.parameters()).device
+    batches = (network.prepared(x.to(device), domain) for x in images.batches(rows[:2000]) if len(x) > 1)
     torch.optim.swa_utils.update_bn(batches, network)
     return network.eval()

@@ -115,6 +115,8 @@ class Moments:
 
     def _step(self, recipe: Recipe, name: str) -> float:
         step = RANGES[name].step * (4 * self.spread if name in ("noise", "brightness") else 1)
+        if name == "contrast":
+            return step * max(abs(recipe[name]), 0.01)
         if name in ("blur", "grain", "noise", "shot_noise"):  # they act through their squares, which are flat at 0
             return float(np.hypot(recipe[name], 4 * step) - recipe[name]) / 4 + step / 2
         return step

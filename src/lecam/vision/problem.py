@@ -10,12 +10,14 @@ import pandas as pd
 from torch import Tensor
 
 from lecam.data.findings import Finding, listing
+from lecam.data.names import text
 from lecam.data.outcome import Outcome
 from lecam.errors import InputError
 from lecam.vision.images import Images
 from lecam.vision.reading import MAX_SIDE, read_images
 
 MOST_HELD = 2000
+_NO_LABEL = ("", "-1", "unlabelled", "unlabeled", "unknown", "unsorted")
 
 
 @dataclass(frozen=True)
@@ -81,3 +83,12 @@ def classes_of(source: Images) -> tuple[Outcome, np.ndarray]:
         raise InputError(f"Every image in {source.name} has the class {known.iloc[0]!r}, so there is nothing to learn.")
     outcome = Outcome.infer(known, known, "classification")
     return outcome, np.nan_to_num(outcome.encode(source.labels, source.name), nan=-1).astype(int)
+
+
+def target_codes(outcome: Outcome, labels: pd.Series, where: str) -> np.ndarray:
+    """Class codes; -1 for a class that the source lacks, and NaN where the label says that there is none."""
+    spelt = labels.astype(object).map(text, na_action="ignore")
+    is_class = spelt.isin(list(map(text, outcome.classes or ())))
+    numbers = pd.to_numeric(spelt, errors="coerce").dropna().map(text)  # a spreadsheet may have made 1.0 of 1
+    spelt = spelt.where(is_class, numbers.reindex(spelt.index).astype(object).combine_first(spelt))
+    return outcome.encode(spelt.where(is_class | ~spelt.astype(str).str.lower().isin(_NO_LABEL)), where)

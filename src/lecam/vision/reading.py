@@ -54,6 +54,8 @@ def _as_array(pixels: Any) -> np.ndarray:
 
 
 def _from_array(pixels: np.ndarray, labels: Any, name: str, fitted: Any) -> Images:
+    if pixels.ndim == 3 and pixels.shape[2] <= 4:
+        raise InputError(f"Shape {pixels.shape}, in {name}, looks like a single image; give a set of one, image[None].")
     images = Images(checked(pixels, name), name)
     if (size := fitted(images.size)) != images.size:
         smaller = storage((len(images), *size, images.channels), images.pixels.dtype)

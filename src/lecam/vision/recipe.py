@@ -27,7 +27,7 @@ RANGES = {
     "noise": Range(0, 0, 1, 0.003),
     "shot_noise": Range(0, 0, 1, 0.01),
     "brightness": Range(0, -1, 1, 0.01),
-    "contrast": Range(1, -20, 20, 0.02),
+    "contrast": Range(1, -300, 300, 0.02),
     "gamma": Range(0, -2, 2, 0.03),
     "exposure": Range(0, -10, 1, 0.05),
     "saturation": Range(1, 0, 4, 0.04),

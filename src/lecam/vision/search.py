@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from torch import Tensor
+from torch.nn import functional
 
 from lecam.vision.kernels import Jpeg
 from lecam.vision.kernels.optics import METHODS
@@ -23,7 +25,7 @@ ROUNDS = 3
 def search(moments: Moments, start: Recipe, parts: set[str]) -> list[Recipe]:
     """The best recipe made of these parts, and then others that fit about as well."""
     names = [name for part in SMOOTH if part in parts for name in PARTS[part]]
-    basic = [name for name in names if name in ("blur", "noise")]
+    basic = [name for name in names if name in ("blur", "noise", *start.values)]
     rough = moments.improve(moments.reweigh(start), basic, 6)
     best = moments.improve(moments.reweigh(rough.recipe), basic, 4)
     if names and _cost(moments.stepped(best, moments.slopes(best.recipe, names), names), 2) < best.misfit:
@@ -48,9 +50,16 @@ def search(moments: Moments, start: Recipe, parts: set[str]) -> list[Recipe]:
     return [_pruned(moments, best.recipe), *(fit.recipe for fit in rivals)]
 
 
-def polarity(moments: Moments, start: Recipe) -> Recipe:
-    """The start as it is, or as a negative if that fits far better."""
-    starts = [start, start.having(contrast=-1, brightness=1 - 2 * start.level)]
+def toned(moments: Moments, start: Recipe, target: Tensor) -> Recipe:
+    """A start near the target's tones, if small steps would not get there: on another scale, or in negative."""
+    sides, level = (moments.sources[1][:500], target[:500]), float(target.mean())
+    before, after = (float(functional.avg_pool2d(side, 4).std()) + 1e-6 for side in sides)
+    if not 0.4 < after / before < 2.5:
+        start = start.having(contrast=float(np.clip(after / before, 1e-3, 300)), brightness=level - start.level)
+    skews = [float(((side - side.mean()) ** 3).mean() / (side.std() + 1e-6) ** 3) for side in sides]
+    if skews[0] * skews[1] > -0.1:
+        return start
+    starts = [start, start.having(contrast=-start["contrast"], brightness=level - start.level)]
     fits = moments.guesses(moments.reweigh(start), starts)
     plain, negative = (moments.improve(fit, ["blur", "noise", "gamma", "contrast", "brightness"], 6) for fit in fits)
     return starts[negative.misfit < plain.misfit / 2]
