@@ -54,7 +54,7 @@ def invariant_gain(
         return mmd_squared(source, target, bandwidth=bandwidth, unbiased=True)
 
     logarithm = torch.zeros(width, dtype=torch.float64, requires_grad=True)
-    optimiser, updates = torch.optim.Adam([logarithm], betas=(0.7, 0.9)), 70
+    optimiser, updates = torch.optim.Adam([logarithm], betas=(0.7, 0.9)), 150
     for update in range(updates):
         optimiser.param_groups[0]["lr"] = 0.25 * (1 - update / updates)
         chosen = torch.vstack([torch.eye(width + 1), torch.hstack([gain * logarithm.exp(), offset])])

@@ -46,7 +46,7 @@ def learn(world: World, fit: SensorFit, source: Policy | None, horizon: int, opt
 
 
 def _reinforce(world: World, fit: SensorFit, source: Policy | None, options: Options) -> Learned:
-    """Train on from the source policy, and keep the result unless another pairing of filter and actor does clearly better."""
+    """Train on from the source policy, and keep the result unless another filter or actor is clearly better."""
     rng, spent = np.random.default_rng(options.seed), world.steps
     if source is None:
         start = ppo.train(world, None, options.steps // 2, int(rng.integers(2**31)), anneal=False)

@@ -73,10 +73,12 @@ def compare_controllers(noise: list[float], published: dict[tuple[str, str], flo
             left.plot(path, label=method)
         left.set(title="One episode, along the last axis", xlabel="step", ylabel="true position")
         left.legend()
-        right.plot(PENALTIES, [-figures[f"invariant, penalty {w}", "return"] for w in PENALTIES], "C1o-")
+        right.plot(
+            list(map(str, PENALTIES)), [-figures[f"invariant, penalty {w}", "return"] for w in PENALTIES], "C1o-"
+        )
         for colour, method in ((0, "naive"), (2, "lecam-static"), (3, "lecam-kalman")):
             right.axhline(-figures[method, "return"], color=f"C{colour}")
-        right.set(title="Cost of an episode", xlabel="the invariant agent's penalty", xscale="log", yscale="log")
+        right.set(title="Cost of an episode", xlabel="the invariant agent's penalty", yscale="log")
 
     best = max(PENALTIES, key=lambda w: figures[f"invariant, penalty {w}", "return"])
     notes = (
@@ -87,7 +89,7 @@ def compare_controllers(noise: list[float], published: dict[tuple[str, str], flo
         f"know the start, and costs {figures['lecam-static', 'return'] / figures['lecam-kalman', 'return']:.1f} times "
         "less. That gain over the published figure comes from the filter's memory, not from a better kernel. The "
         f"invariant agent is trained at each penalty, and its row is the weakest ({enough}) that removes 99% of the "
-        f"MMD². It does so by shrinking the readings, which slows it down; it never stops acting, as the paper's did. "
+        f"MMD². It does so by shrinking the readings, which slows it down; the paper's stopped acting altogether. "
         f"In hindsight its best penalty is {best}, but nothing in the "
         "simulator or the logs says so."
     )
