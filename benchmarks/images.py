@@ -82,7 +82,7 @@ def digits(epochs=1):
         print(name, f"{np.mean(models.probabilities(test, 'target').argmax(1) == test.labels):.3f}", flush=True)
 
 
-def gate(epochs=2):
+def gate(epochs=2, only=None):
     """Targets that break the assumption, or bend it, with a quarter of the source."""
     (images, labels), (clean, y) = cifar()
     rng, source = np.random.default_rng(0), (images[::4], labels[::4])
@@ -101,7 +101,8 @@ def gate(epochs=2):
             np.full(len(y), True),
         ),
     }
-    for name, (given, target, kept) in cases.items():
+    for name in only or cases:
+        given, target, kept = cases[name]
         result = lecam.transfer(given, target[kept][:2000], epochs=epochs)
         print(name, outcome(result, target[kept][2000:5000], y[kept][2000:5000]), flush=True)
 

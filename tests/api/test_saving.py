@@ -161,3 +161,19 @@ def test_results_of_format_1_still_open(strategy):
     assert result.simulator.describe() == record["simulator"]
     assert result.predict_proba(rows, "mixed").sum(1) == pytest.approx(1)
     assert result.verdict.capitalize() in result.report()
+
+
+def test_results_of_the_other_fields_in_format_1_still_open():
+    """These folders were saved by version 0.2.0, and must never be regenerated. Their reports were dropped."""
+    home = Path(__file__).parent / "format_1"
+    for name, data in (("images", home / "images.npz"), ("cells", home / "cells" / "target.h5ad"), ("control", None)):
+        result, record = lecam.load(home / name), json.loads((home / name / "result.json").read_text())
+        assert (result.verdict, result.to_dict()["risk"]) == (record["verdict"], record["risk"])
+        assert result.simulator.describe()["steps"] == record["simulator"]["steps"]
+        assert result.verdict.capitalize() in result.report()
+        if data:
+            found = result.predictions(data).filter(like="probability")
+            expected = pd.read_csv(home / name / "predictions.csv")[found.columns][: len(found)]
+            np.testing.assert_allclose(found, expected, atol=0.02)  # some processors compute in bfloat16
+    result.policy.reset()
+    assert [result.policy([reading])[0] for reading in (4.0, 1.0)] == pytest.approx([-3.9966276, -0.5017887])

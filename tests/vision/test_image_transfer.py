@@ -127,6 +127,16 @@ def test_other_class_shares_are_found(quick, scenes):
     )
 
 
+def test_the_interval_allows_for_a_risen_share_being_a_new_class(quick, scenes):
+    (images, labels), (target, truth) = scenes(1600, 0), scenes(900, 1)
+    labels = np.where((labels == "disc") & (np.arange(1600) % 4 > 0), "", labels)  # a few discs pass for "square"
+    source = images[labels != ""], np.char.replace(labels[labels != ""], "disc", "square")
+    doubted, declared = (quick(source, target, kernel="none", epochs=3, assume=assume) for assume in (None, "sensor"))
+    rise = doubted.simulator.shares["square"] - np.mean(source[1] == "square")
+    assert rise == pytest.approx(np.mean(truth != "cross") - np.mean(source[1] == "square"), abs=0.04)
+    assert doubted.risk.upper == pytest.approx(declared.risk.upper + rise * (1 - declared.risk.upper), abs=0.01)
+
+
 def test_target_labels_and_order_change_no_prediction(quick, scenes, camera, tmp_path):
     clean, labels = scenes(60, 1)
     poor = camera(clean)

@@ -70,9 +70,10 @@ def basis(record: Record) -> str:
     confidence = f"{1 - record.settings.alpha:.10%}".rstrip("%0").rstrip(".")
     if record.risk.basis == "labels":
         return f"{confidence}% intervals from {record.rows['labelled']:,} labelled target {record.samples}"
+    truth = "rewards" if record.field == "control" else "labels"
     if record.risk.basis == "simulation":
-        return f"approximate {confidence}% intervals, without target labels"
-    return "no estimate is possible without target labels"
+        return f"approximate {confidence}% intervals, without target {truth}"
+    return f"no estimate is possible without target {truth}"
 
 
 def contenders(record: Record) -> list[tuple[str, str, Any, str]]:

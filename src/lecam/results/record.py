@@ -139,6 +139,8 @@ class Record:
     def checks(self) -> list[Check]:
         """Every safeguard, including those that were not run."""
         evidence = self.evidence
+        if self.field == "control":  # which has no labels to certify with
+            return self.fit_checks
         if evidence.labelled is None:
             last = Check("labels", "not_run", "No random sample of target labels has tested the model.")
         else:

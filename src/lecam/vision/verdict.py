@@ -14,6 +14,11 @@ from lecam.vision.assessment import Examiner
 from lecam.vision.fitting import Camera
 from lecam.vision.options import ImageOptions
 
+NEW_CLASS = Finding(
+    "rival_explanation",
+    "Some classes seem commoner in the target. New classes that resemble them would look the same, and the risk may "
+    "then be over the budget; if you know that none is new, say so with --assume sensor.",
+)
 JOINT = Finding(
     "trained_to_match",
     "The network was trained to see simulated and target images alike, so its agreeing on them is weak evidence.",
@@ -63,6 +68,9 @@ class Judgement:
             output_check(self.outlook.partition, tolerance, "images"),
             check("signal", "signal_destroyed", "The network clearly beats a constant answer.", trusted),
             check("other_kernels", "ambiguous_risk", "The interval covers other cameras that fit as well.", trusted),
+            check(
+                "other_explanations", NEW_CLASS.code, "No rise in a class's share puts the budget in doubt.", trusted
+            ),
         ]
 
 
@@ -93,5 +101,10 @@ def judge(examiner: Examiner, camera: Camera, options: ImageOptions, budget: flo
     if own.risk.upper <= budget < risk.upper:
         message = "Other cameras fit the images as well, and under some of them the risk may be over the budget."
         flags.append(Finding("ambiguous_risk", message))
-    risk = replace(risk, upper=min(risk.upper + options.gamma, examiner.loss.bound or 1))
+    worst = examiner.loss.bound or 1
+    excess = 0 if options.assume else float((examiner.reading.shares - examiner.problem.shares).clip(0).sum())
+    upper = risk.upper + excess * (worst - risk.upper)
+    if risk.upper <= budget < upper:
+        flags.append(NEW_CLASS)
+    risk = replace(risk, upper=min(upper + options.gamma, worst))
     return Judgement(kind, status, gap, own, Evidence(risk, None, own.partition, flags))

@@ -132,7 +132,7 @@ def _flags(fit: Fit, options: Options) -> list[Finding]:
         )
         flags.append(Finding("new_type", message))
     if np.sort(fit.shares)[-2] * m < max(FEWEST_KNOWN, 0.01 * m):
-        message = "The target seems to hold one type only, so capture cannot be told from a difference in type."
+        message = "The target has few cells beyond one type, so capture cannot be told from a difference in type."
         flags.append(Finding("one_type", message))
     best, rival = found.mixtures
     lead, variance = mean_and_variance(best.likelihood - rival.likelihood)
