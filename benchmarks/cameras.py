@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance
 from scipy import ndimage
 
 from benchmarks.common import DATA
@@ -27,6 +27,7 @@ from lecam.vision import (
 )
 
 SEEN = 4000
+SMEAR = np.array([[0, 0, 0, 1, 1], [0, 1, 2, 1, 0], [1, 1, 0, 0, 0]])
 DISC = 1.0 * (np.hypot(*np.mgrid[-2:3, -2:3]) <= 2)
 
 
@@ -81,6 +82,18 @@ def webcam(x, rng):
     return x + 0.04 * grain / grain.std()
 
 
+def conveyor(x, rng):
+    """A slanted smear, harsh contrast that clips, noise, and five bits."""
+    x = 0.5 + 1.3 * (ndimage.convolve(x, SMEAR[None, :, :, None] / SMEAR.sum()) - 0.5)
+    return (31 * noisy(x, 0.06, rng).clip(0, 1)).round() / 31
+
+
+def faded(x, rng):
+    """Washed out and pale, at three quarters of the size, with noise and hard compression."""
+    x = with_pillow(x**0.7, lambda image: ImageEnhance.Color(image).enhance(0.5))
+    return compressed(noisy(resampled(x, 24, Image.BICUBIC), 0.05, rng), 30)
+
+
 CHAINS = {
     "halved": (halved, Chain(Blur(0.5), Resize((16, 16)), Noise(0.1), Jpeg(50), Quantise())),
     "night": (
@@ -107,6 +120,14 @@ CHAINS = {
             Clip(),
             Quantise(),
         ),
+    ),
+    "conveyor": (
+        conveyor,
+        Chain(Convolution(SMEAR / SMEAR.sum()), Contrast(1.3), Noise(0.06), Clip(), Quantise(1 / 31)),
+    ),
+    "faded": (
+        faded,
+        Chain(Gamma(0.7), Colour(saturation=0.5), Resize((24, 24), "bicubic"), Noise(0.05), Jpeg(30), Quantise()),
     ),
 }
 """Each camera, and the same as a lecam kernel. The last two were not used in development."""

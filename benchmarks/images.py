@@ -57,10 +57,11 @@ def fit():
         print(blur, noise, errors, f"{seconds:.1f} s", list(found), flush=True)
 
 
-def chains(epochs=1.5):
+def chains(epochs=1.5, only=None):
     """The fitted camera against the true one."""
     source, (clean, y) = cifar()
-    for name, (camera, truth) in CHAINS.items():
+    for name in only or CHAINS:
+        camera, truth = CHAINS[name]
         poor = eight_bit(camera(clean / 255, np.random.default_rng(0)))
         simulator, seconds = timed(lecam.fit_simulator, source, poor[:SEEN])
         print(name, f"fitted in {seconds:.0f} s:", [tuple(step.values()) for step in simulator.describe()["steps"]])

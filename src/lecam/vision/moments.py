@@ -8,6 +8,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 from torch import Tensor
 
+from lecam.vision.kernels.optics import resized
 from lecam.vision.recipe import RANGES, Recipe
 from lecam.vision.statistics import statistics
 
@@ -42,11 +43,18 @@ class Moments:
         self.sources, self.size, self.seed = sources, tuple(target.shape[2:]), seed
         self.spread = max(float(target.std()), 1e-3)
         self.few = max(CHUNK_PIXELS // target[0, 0].numel(), 48)
-        self.classes = classes
+        self.classes, self.target = classes, target
         wanted = torch.cat([statistics(part, self.spread) for part in target.split(self.few)]).double().numpy()
         self.wanted, self.target_rows = wanted.mean(0), len(wanted)
         self.covariance = np.cov(wanted.T)
         self.root, self.chance = np.eye(len(self.wanted)), 0.0
+
+    def thumbnails(self) -> "Moments":
+        """The same comparison on patches of an eighth of the size."""
+        size = [max(side // 8, 4) for side in self.size]
+        return Moments(
+            {1: resized(self.sources[1], size, "area")}, self.classes, resized(self.target, size, "area"), self.seed
+        )
 
     def reweigh(self, recipe: Recipe) -> Fit:
         """Set the weights from the target and from this recipe's images."""
@@ -63,9 +71,9 @@ class Moments:
         self.chance = float(left.trace() + 3 * np.sqrt(2 * np.square(left).sum()))
         return Fit(recipe, self._whitened(simulated.mean(0) - self.wanted))
 
-    def is_adequate(self, fit: Fit) -> bool:
+    def is_adequate(self, fit: Fit, leniency: float = 1) -> bool:
         """Whether the misfit is near what sampling error and other class shares could give."""
-        return fit.misfit < 1.5 * self.chance
+        return fit.misfit < 1.5 * leniency * self.chance
 
     def measure(self, recipe: Recipe) -> Fit:
         """The residuals, on all the patches."""

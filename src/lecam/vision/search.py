@@ -1,6 +1,6 @@
 """Find the simplest recipe that explains the target's statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -19,35 +19,62 @@ SMOOTH = ("blur", "noise", "shot_noise", "brightness", "contrast", "gamma", "aut
 """The parts that can be fitted starting from no effect."""
 JOINT = ("motion_blur", "convolution", "grain")
 """The parts whose settings stay or go together."""
+TONE = [name for part in SMOOTH[3:] for name in PARTS[part]]
 ROUNDS = 3
+NEARLY = 4
+"""A fit within this many times the usual limit is good enough to trust its tone."""
 
 
 def search(moments: Moments, start: Recipe, parts: set[str]) -> list[Recipe]:
     """The best recipe made of these parts, and then others that fit about as well."""
     names = [name for part in SMOOTH if part in parts for name in PARTS[part]]
     basic = [name for name in names if name in ("blur", "noise", *start.values)]
-    rough = moments.improve(moments.reweigh(start), basic, 6)
-    best = moments.improve(moments.reweigh(rough.recipe), basic, 4)
-    if names and _cost(moments.stepped(best, moments.slopes(best.recipe, names), names), 2) < best.misfit:
-        best = moments.improve(moments.reweigh(moments.improve(best, names, 6).recipe), names, 4)
+    best = _settled(moments, start, basic)
+    gains = names and _cost(moments.stepped(best, moments.slopes(best.recipe, names), names), 2) < best.misfit
     tried = [best]
-    for _ in range(ROUNDS):
-        if moments.is_adequate(best):
+    if gains or not moments.is_adequate(best):
+        tone = _tone(moments.thumbnails(), start, [name for name in names if name in TONE])
+        best, *tried = _structured(moments, _settled(moments, replace(start, values=tone), _fine(basic)), names, parts)
+    rivals = sorted((fit for fit in tried if fit.misfit < best.misfit + 2 * WORTH), key=_cost)[:2]
+    return [_pruned(moments, best.recipe, moments.is_adequate(best, NEARLY)), *(fit.recipe for fit in rivals)]
+
+
+def _settled(moments: Moments, recipe: Recipe, names: list[str]) -> Fit:
+    """Fit, and again with weights that suit the result."""
+    return moments.improve(moments.reweigh(moments.improve(moments.reweigh(recipe), names, 6).recipe), names, 4)
+
+
+def _fine(names: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name not in TONE]
+
+
+def _tone(thumbnails: Moments, start: Recipe, names: list[str]) -> dict[str, float]:
+    """The tone as thumbnails show it, on which blur, noise and compression have little effect."""
+    plain = start.without("jpeg", "quantise")
+    recipe = _pruned(thumbnails, _settled(thumbnails, plain, ["blur", "noise", *names]).recipe, True)
+    return {name: value for name, value in recipe.values.items() if name in TONE}
+
+
+def _structured(moments: Moments, held: Fit, names: list[str], parts: set[str]) -> list[Fit]:
+    """The best fit, then all that were tried. The tone is held while the structure is sought, or it would be bent
+    to imitate what the structure lacks; it is freed only where that makes the fit good."""
+    tried, basic = [], [name for name in names if name in ("blur", "noise")]
+    for rounds in range(ROUNDS, -1, -1):
+        tried.append(freed := moments.improve(held, list(dict.fromkeys([*names, *held.recipe.values])), 6))
+        if moments.is_adequate(freed) or not rounds:
             break
-        changes = list(_changes(best, moments, parts))
-        starts = zip(moments.guesses(best, [recipe for recipe, _ in changes]), changes, strict=True)
+        changes = list(_changes(held, moments, parts))
+        starts = zip(moments.guesses(held, [recipe for recipe, _ in changes]), changes, strict=True)
         trials = sorted((moments.improve(start, [*basic, *free], 3) for start, (_, free) in starts), key=_cost)
         finalists = [
-            moments.improve(moments.measure(trial.recipe), list(dict.fromkeys([*names, *trial.recipe.values])), 8)
+            moments.improve(moments.measure(trial.recipe), _fine([*names, *trial.recipe.values]), 6)
             for trial in trials[:2]
-            if trial.misfit < 2 * min(best.misfit, trials[0].misfit)
+            if trial.misfit < 2 * min(held.misfit, trials[0].misfit)
         ]
-        tried += finalists
-        if not finalists or _cost(winner := min(finalists, key=_cost)) > _cost(best) - 0.2 * best.misfit:
+        if not finalists or _cost(winner := min(finalists, key=_cost)) > _cost(held) - 0.2 * held.misfit:
             break
-        best = winner
-    rivals = sorted((fit for fit in tried if fit.misfit < best.misfit + 2 * WORTH), key=_cost)[:2]
-    return [_pruned(moments, best.recipe), *(fit.recipe for fit in rivals)]
+        held = winner
+    return [freed if moments.is_adequate(freed, NEARLY) else held, *tried]
 
 
 def toned(moments: Moments, start: Recipe, target: Tensor) -> Recipe:
@@ -83,9 +110,11 @@ def _changes(fit: Fit, moments: Moments, parts: set[str]) -> Iterator[tuple[Reci
         yield replace(recipe, ending=recipe.ending | {"jpeg": Jpeg(jpeg.quality, subsample=False)}), []
     if "motion_blur" in parts and "length" not in recipe.values and recipe.scale <= 1:
         yield from ((line, PARTS["motion_blur"]) for line in _likeliest_lines(fit, moments))
-    for part in ("grain", "convolution"):
-        if part in parts and not recipe.values.keys() & PARTS[part] and recipe.scale <= 1:
-            yield recipe.having(**dict.fromkeys(PARTS[part], 0)), PARTS[part]
+    if "grain" in parts and "grain" not in recipe.values and recipe.scale <= 1:
+        yield recipe.having(grain=0, shared=0), PARTS["grain"]
+        yield recipe.having(grain=0.6, shared=0, noise=max(recipe["noise"], 0.15 * moments.spread)), PARTS["grain"]
+    if "convolution" in parts and not recipe.values.keys() & PARTS["convolution"] and recipe.scale <= 1:
+        yield recipe.having(**dict.fromkeys(PARTS["convolution"], 0)), PARTS["convolution"]
 
 
 def _likeliest_lines(fit: Fit, moments: Moments) -> list[Recipe]:
@@ -110,16 +139,19 @@ def _resampled(recipe: Recipe, moments: Moments, parts: set[str]) -> Iterator[tu
                 yield replace(sharper, scale=scale, method=method), []
 
 
-def _pruned(moments: Moments, recipe: Recipe) -> Recipe:
+def _pruned(moments: Moments, recipe: Recipe, tone_too: bool) -> Recipe:
     """Drop, one at a time, what does not earn its place. A linear model of the residuals says what to try next."""
-    fit, names = moments.reweigh(recipe), list(recipe.values)
+    fit, names = moments.reweigh(recipe), list(recipe.values) if tone_too else _fine(recipe.values)
     slopes = dict(zip(names, moments.slopes(recipe, names).T, strict=True)) if names else {}
     groups = {tuple(next((PARTS[part] for part in JOINT if name in PARTS[part]), [name])): None for name in names}
+
+    def free(recipe: Recipe) -> list[str]:
+        return [name for name in recipe.values if name in slopes]
 
     def dropping(group: tuple[str, ...]) -> Fit:
         change = sum(slopes[name] * (RANGES[name].neutral - fit.recipe[name]) for name in group if name != "angle")
         less = Fit(fit.recipe.without(*group), fit.residuals + change)
-        rest = list(less.recipe.values)
+        rest = free(less.recipe)
         return moments.stepped(less, np.column_stack([slopes[name] for name in rest]), rest) if rest else less
 
     while groups:
@@ -127,10 +159,10 @@ def _pruned(moments: Moments, recipe: Recipe) -> Recipe:
         guess, limit = dropping(group), 1.05 * fit.misfit + WORTH
         if guess.misfit < limit + WORTH:
             trial = moments.guesses(fit, [guess.recipe])[0]
-            trial = trial if trial.misfit < limit else moments.improve(trial, list(guess.recipe.values), 2)
+            trial = trial if trial.misfit < limit else moments.improve(trial, free(guess.recipe), 2)
             fit = trial if trial.misfit < limit else fit
     for ending in ("clip", "jpeg"):
         if ending in fit.recipe.ending:
             trial = moments.guesses(fit, [fit.recipe.without(ending)])[0]
             fit = trial if trial.misfit < fit.misfit + WORTH else fit
-    return moments.improve(moments.measure(fit.recipe), list(fit.recipe.values), 3).recipe
+    return moments.improve(moments.measure(fit.recipe), free(fit.recipe), 3).recipe
