@@ -1,0 +1,1 @@
+"""Time every feature through Python and through the command, beside its peer."""
