@@ -22,8 +22,8 @@ COLUMNS, BANDWIDTH = 32, 6.0
 QUIET_AND_SERIAL = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "DO_NOT_TRACK"], "1")
 
 
-def samples(rows):
-    x, y = np.random.default_rng(0).standard_normal((2, rows, COLUMNS), dtype=np.float32)
+def samples(rows, seed=0):
+    x, y = np.random.default_rng(seed).standard_normal((2, rows, COLUMNS), dtype=np.float32)
     return x, y + np.float32(0.1)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import lecam
 from benchmarks.hla import COLUMNS, LOCI, first_fields, infer, people, read, scored, timed
 
-_HAPLO_EM = """
+HAPLO_EM = """
 suppressMessages(library(haplo.stats)); given <- commandArgs(TRUE); set.seed(as.integer(given[2]))
 geno <- read.csv(file.path(given[1], "in.csv"), colClasses = "character")
 used <- system.time(fit <- haplo.em(geno, c("A", "C", "B", "DRB1", "DQB1"), miss.val = NA))
@@ -40,7 +40,7 @@ def haplo_em(typings, seed):
         return None
     with tempfile.TemporaryDirectory() as folder:
         typings[COLUMNS].to_csv(Path(folder, "in.csv"), index=False)
-        (script := Path(folder, "run.R")).write_text(_HAPLO_EM)
+        (script := Path(folder, "run.R")).write_text(HAPLO_EM)
         printed, cost = timed(lambda: subprocess.check_output(["Rscript", script, folder, str(seed)], text=True))
         pairs = pd.read_csv(Path(folder, "out.csv")).sort_values("probability", ascending=False)
     return pairs.assign(sample=typings["sample"].to_numpy()[pairs["row"] - 1]), *map(float, printed.split()), cost

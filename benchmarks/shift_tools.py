@@ -1,6 +1,6 @@
 """Time and score the shift tools beside skada, cvxpy and QuaPy, in CPU seconds on one thread.
 
-Run: python benchmarks/shift_tools.py [ratios] [robust] [shares] [coverage]
+Run: python -m benchmarks.shift_tools [ratios] [robust] [shares] [coverage]
 """
 
 import sys
@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import OUTPUT, load
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import OUTPUT, load
 from lecam import shift
 
 TABLES = ("magic", "satimage", "pendigits", "letter")

@@ -1,7 +1,6 @@
 """The result for single cells."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from lecam.api.outputs import check_outputs
 from lecam.api.result import Result
 from lecam.data.files import read_table
 from lecam.data.names import find, require
@@ -22,6 +22,7 @@ from lecam.genomics.cells.files import CellData, anndata, open_cells, write_anno
 from lecam.genomics.cells.model import UNKNOWN
 from lecam.genomics.cells.problem import labels_in
 from lecam.genomics.cells.simulator import CellSimulator
+from lecam.genomics.drafts import draft_of
 from lecam.report.cells import cell_report, cell_summary
 from lecam.results import archive, folder
 from lecam.results.record import Record
@@ -93,13 +94,12 @@ class CellResult(Result):
 
     def write_simulated(self, data: Any, output: Path, seed: int = 0) -> int:
         """Write source cells as the target's platform would read them, whole or not at all, and count them."""
-        if (output := Path(output)).suffix.lower() != ".h5ad" or output.is_dir() or not output.parent.is_dir():
-            raise InputError(f"Cannot write {output}: it must be an .h5ad file, in a folder that exists.")
-        folder.check_output_file(output, folder.paths_among([data]))
+        if Path(output).suffix.lower() != ".h5ad":
+            raise InputError(f"Cannot write {output}: it must be an .h5ad file.")
+        check_outputs([output], [data], overwrite=True)
         simulated = self.simulator.sample(data, seed)
-        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".lecam-") as scratch:
-            write_cells(simulated, draft := Path(scratch, output.name))
-            draft.replace(output)
+        with draft_of(output) as draft:
+            write_cells(simulated, draft)
         return len(simulated)
 
     def certify(self, labelled: Any, *, random_sample: bool = False) -> Self:

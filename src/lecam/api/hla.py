@@ -1,17 +1,15 @@
 """`infer_hla`: phased two-field haplotypes from coarser HLA typings."""
 
-import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from lecam.api.outputs import File, check_outputs, check_table_name
 from lecam.data.files import write_table
 from lecam.data.findings import Finding
 from lecam.errors import InputError
+from lecam.genomics.drafts import draft_of
 from lecam.genomics.hla import assessment
 from lecam.genomics.hla.methods import METHODS
 from lecam.genomics.hla.outcome import Outcome
@@ -20,14 +18,13 @@ from lecam.genomics.hla.run import Inference, infer
 from lecam.genomics.hla.simulation import FEWEST
 from lecam.genomics.hla.truth import Truth
 from lecam.report import hla as views
-from lecam.results.folder import check_output_file, paths_among
+from lecam.results.folder import paths_among
 from lecam.risk.gate import Evidence
 
 if TYPE_CHECKING:
     from lecam.genomics.hla.kernel import TypingKernel
 
 MOST_TOP = 1000
-File = str | os.PathLike[str] | None
 
 
 class HlaResult(Outcome):
@@ -68,10 +65,10 @@ def infer_hla(
     max_risk: float | None = None,
     alpha: float = 0.05,
     seed: int = 0,
-    output: File = None,
-    genotypes: File = None,
-    frequencies: File = None,
-    report: File = None,
+    output: File | None = None,
+    genotypes: File | None = None,
+    frequencies: File | None = None,
+    report: File | None = None,
 ) -> HlaResult:
     """Give every person ranked, phased, two-field haplotype pairs. A research tool, not validated for clinical use.
 
@@ -89,9 +86,13 @@ def infer_hla(
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise InputError(f"The option {broken[0]}.")
-    files = {"pairs": output, "genotypes": genotypes, "frequencies": frequencies, "report": report}
-    paths = {name: Path(path) for name, path in files.items() if path is not None}
-    _check_outputs(paths, paths_among([typings, reference, truth]))
+    files = {"pairs": output, "genotypes": genotypes, "frequencies": frequencies}
+    tables = {name: path for name, path in files.items() if path}
+    check_outputs([*tables.values(), report], [typings, reference, truth], overwrite=True)
+    for path in tables.values():
+        check_table_name(path)
+    if report and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report's name must end in .html, unlike {report}.")
 
     homozygous, inputs = blank == "homozygous", paths_among([typings, reference])
     is_own = reference is typings or (len(inputs) == 2 and inputs[0].samefile(inputs[1]))
@@ -110,9 +111,11 @@ def infer_hla(
     evidence, findings = _assess(inference, known, random_sample, alpha)
     budget = assessment.constant_risk(inference.priors.smooth) / 2 if max_risk is None else max_risk
     result = HlaResult(inference, evidence, findings, budget, alpha, top)
-    contents = {name: result.report() if name == "report" else getattr(result, name) for name in paths}
-    for name, path in paths.items():
-        _write(contents[name], path)
+    for name, path in tables.items():
+        write_table(getattr(result, name), path)
+    if report:
+        with draft_of(report) as draft:
+            draft.write_text(result.report(), encoding="utf-8")
     return result
 
 
@@ -139,27 +142,3 @@ def _assess(
         advice = " That certifies nothing unless they were drawn at random, which --random-sample declares."
         findings.insert(0, Finding("truth", message + advice * (not is_random)))
     return evidence, findings
-
-
-def _check_outputs(paths: dict[str, Path], inputs: list[Path]) -> None:
-    """Find, before the work starts, whatever would stop a file from being written."""
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise InputError("Each output needs a file of its own.")
-    for name, path in paths.items():
-        check_output_file(path, inputs)
-        if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-            raise InputError(f"Cannot write {path}: it must be a file in a folder that you can write to.")
-        if name != "report":
-            with tempfile.TemporaryDirectory() as folder:
-                write_table(pd.DataFrame({"sample": [0]}), Path(folder, path.name))
-        elif path.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"The report's name must end in .html, unlike {path}.")
-
-
-def _write(content: pd.DataFrame | str, path: Path) -> None:
-    if isinstance(content, pd.DataFrame):
-        write_table(content, path)
-        return
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lecam-") as folder:
-        Path(folder, path.name).write_text(content, encoding="utf-8")
-        Path(folder, path.name).replace(path)

@@ -38,6 +38,6 @@ def command(first: Path, second: Path, plot: Path, no_plot: bool, as_json: bool,
     from lecam.report import deficiency as report
 
     comparison = compare_instruments(first, second, **options)
-    emit(as_json, comparison.to_dict(), lambda: report.summary(comparison))
+    emit(as_json, comparison.to_dict() if as_json else {}, lambda: report.summary(comparison))
     if not no_plot:
         draw(lambda path: report.plot(comparison, path), plot)

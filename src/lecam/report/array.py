@@ -84,10 +84,10 @@ def _rows(array: ArrayQuality) -> list[tuple[str, list[str]]]:
 
 
 def _design(array: ArrayQuality | Simulated) -> str:
-    return (
-        f"{array.sites_used:,} of {array.sites:,} sites used; {array.missing_rate:.2%} of calls missing and "
-        f"{array.error_rate:.2%} wrong."
-    )
+    rates = f"{array.missing_rate:.2%} of calls missing and {array.error_rate:.2%} wrong"
+    if not array.missing_rate and not array.error_rate:
+        rates = "every call is taken to be present and right"
+    return f"{array.sites_used:,} of {array.sites:,} sites used; {rates}."
 
 
 def _lost(array: ArrayQuality) -> str:

@@ -2,16 +2,17 @@
 
 import os
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from lecam.data.findings import listing
 from lecam.experiments import FiniteExperiment
 from lecam.experiments.instruments import InstrumentComparison, Substitution
-from lecam.report.plot_files import plot_file
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_SHOWN = 8
 
@@ -77,6 +78,8 @@ def _losses(decision: dict[str, Any], way: Substitution) -> str:
 
 def plot(comparison: InstrumentComparison, path: str | os.PathLike[str]) -> None:
     """Draw both experiments, the cost each way and, for two states, each instrument's ROC curve."""
+    from lecam.report.plot_files import plot_file  # Slow to import, and not every run draws.
+
     binary = len(comparison.forward.experiments[0].parameters) == 2
     with plot_file(path, (10, 7)) as figure:
         figure.suptitle(textwrap.fill(headline(comparison), 110), fontsize=11)
@@ -92,7 +95,7 @@ def _short(name: object, width: int = 24) -> str:
     return str(name) if len(str(name)) <= width else f"{str(name)[: width - 1]}…"
 
 
-def _draw_table(axes: Axes, name: str, experiment: FiniteExperiment) -> None:
+def _draw_table(axes: "Axes", name: str, experiment: FiniteExperiment) -> None:
     table = experiment.probabilities
     axes.imshow(table, cmap="Blues", vmin=0, aspect="auto")
     axes.set(title=_short(name, 50), xlabel="outcome", ylabel="true state")
@@ -107,7 +110,7 @@ def _draw_table(axes: Axes, name: str, experiment: FiniteExperiment) -> None:
             axes.text(column, row, f"{share:.2f}", ha="center", va="center", color=colour)
 
 
-def _draw_costs(axes: Axes, comparison: InstrumentComparison) -> None:
+def _draw_costs(axes: "Axes", comparison: InstrumentComparison) -> None:
     ways = comparison.forward, comparison.backward
     for row, way in enumerate(ways):
         value, (low, high) = way.deficiency.value, way.deficiency.interval
@@ -120,7 +123,7 @@ def _draw_costs(axes: Axes, comparison: InstrumentComparison) -> None:
     axes.set_title("Worst-case cost" + ", with sampling error" * comparison.sampled)
 
 
-def _draw_roc(axes: Axes, comparison: InstrumentComparison) -> None:
+def _draw_roc(axes: "Axes", comparison: InstrumentComparison) -> None:
     curves = []
     for experiment in comparison.instruments.values():
         rows = experiment.probabilities[:, experiment.posteriors()[:, 0].argsort()]

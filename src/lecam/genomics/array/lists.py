@@ -32,6 +32,7 @@ _SITE_COLUMNS = {
     5: ["chromosome", "position", "name", "ref", "alt"],
     6: ["chromosome", "name", "cm", "position", "alt", "ref"],
 }
+_LAST = 2**40  # no chromosome is longer
 _PLINK_MAP = ["chromosome", "name", "cm", "position"]
 
 
@@ -52,8 +53,8 @@ def read_array(path: Path) -> Assay:
 
 
 def read_people(path: Path) -> list[str]:
-    """Read sample names, one to a line."""
-    return [line.strip() for line in _text(path).splitlines() if line.strip()]
+    """Read sample names, one to a line, perhaps as a spreadsheet saves a column."""
+    return [name for line in _text(path).splitlines() if (name := line.strip(' \t,;"'))]
 
 
 @dataclass(frozen=True)
@@ -91,46 +92,51 @@ class GeneticMap:
 def _text(path: Path) -> str:
     data = existing(path).read_bytes()
     try:
-        return UnicodeDammit(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, ["utf-8"]).unicode_markup or ""
+        data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path.name} is damaged: {error}") from error
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "" if data else ""
 
 
 def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFrame:
     """A table's known columns: by heading or, if it has none, by their number."""
-    is_text = path.suffix.lower() not in (".xlsx", ".parquet", ".pq")
-    lines = _text(path).splitlines() if is_text else []
-    rows = [line for line in lines if line.strip() and not line.startswith(("##", "# "))]
-    first = rows[0].strip() if rows else ""
-    separator = next((mark for mark in "\t;," if mark in first), r"\s+")
-    cells = re.split(separator, first)
-    headless = len(cells) in layouts and re.match(r'[\s"]*\d', cells[layouts[len(cells)].index("position")])
-    spaced = separator == r"\s+" and "position" in map(_role, cells)
-    if headless or spaced or (rows and lines[0].startswith(("##", "# "))) or _has_own_suffix(path):
-        text = "\n".join(rows)
-        try:
-            table = pd.read_csv(io.StringIO(text), sep=separator, header=None if headless else 0, dtype=str)
-        except ValueError as error:
-            raise InputError(f"{path.name} cannot be read as a table: {error}") from error
-    else:
-        read = read_table(path, as_text=[cell for cell in cells if _role(cell) == "chromosome"])
-        table = read.frame.assign(**{name: read.verbatim(name) for name in read.frame if _role(name) == "chromosome"})
-    if headless and table.shape[1] != len(cells):
-        raise InputError(f"{path.name} has empty or quoted cells that leave its columns unclear; add a header.")
-    table = table.set_axis(layouts[len(cells)] if headless else map(_role, table.columns), axis="columns")
+    table = None if path.suffix.lower() in (".xlsx", ".parquet", ".pq") else _programs_table(path, layouts)
+    if table is None:
+        words = [name for name in read_table(path, as_text=True).frame if _role(name) not in {*needed} - {"chromosome"}]
+        table = read_table(path, as_text=words).frame.rename(columns=_role)
     table = table.loc[:, ~table.columns.duplicated()].dropna(how="all")
     if absent := [name for name in needed if name not in table]:
         raise InputError(
             f"{path.name} has no column for the {absent[0]}; its columns are {listing(table.columns)}. "
             f"Name them {' and '.join(needed)}."
         )
-    for name in needed:
+    for name in dict.fromkeys([*needed, *{"chromosome"} & {*table}]):
         values = table[name] if name == "chromosome" else pd.to_numeric(table[name], errors="coerce")
-        if (bad := values.isna() | (name == "position" and (values % 1 != 0))).any():
-            cell = "nothing" if pd.isna(table[name][row := bad.idxmax()]) else repr(table[name][row])
+        if (bad := values.isna() | (name == "position" and (values % 1 != 0) | (values.abs() > _LAST))).any():
+            cell = "nothing" if pd.isna(table[name][row := bad.idxmax()]) else repr(str(table[name][row]))
             raise InputError(f"Row {row + 1} of {path.name} has {cell} for the {name}.")
-        table[name] = values.astype(str).map(_plain) if name == "chromosome" else values
+        table[name] = values.astype(str).astype("category").map(_plain).astype(str) if name == "chromosome" else values
     return table
+
+
+def _programs_table(path: Path, layouts: dict[int, list[str]]) -> pd.DataFrame | None:
+    """A table as the field's programs write it: headless, spaced, commented or with its own suffix. Else None."""
+    lines = _text(path).splitlines()
+    rows = [line for line in lines if line.strip() and not line.startswith(("##", "# "))]
+    first = rows[0].strip() if rows else ""
+    separator = next((mark for mark in "\t;," if mark in first), r"\s+")
+    cells = re.split(separator, first)
+    headless = len(cells) in layouts and re.match(r'[\s"]*\d', cells[layouts[len(cells)].index("position")])
+    spaced = separator == r"\s+" and "position" in map(_role, cells)
+    if not (headless or spaced or (rows and lines[0].startswith(("##", "# "))) or _has_own_suffix(path)):
+        return None
+    try:
+        table = pd.read_csv(io.StringIO("\n".join(rows)), sep=separator, header=None if headless else 0, dtype=str)
+    except ValueError as error:
+        raise InputError(f"{path.name} cannot be read as a table: {error}") from error
+    if headless and table.shape[1] != len(cells):
+        raise InputError(f"{path.name} has empty or quoted cells that leave its columns unclear; add a header.")
+    return table.set_axis(layouts[len(cells)] if headless else map(_role, table.columns), axis="columns")
 
 
 def _has_own_suffix(path: Path) -> bool:

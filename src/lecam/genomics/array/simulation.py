@@ -8,8 +8,9 @@ from lecam.data.findings import Finding
 from lecam.errors import InputError
 from lecam.genomics.array.matching import Match, Matcher
 from lecam.genomics.array.rates import Rates, disagreements, site_rates
+from lecam.genomics.array.settings import Settings
 from lecam.genomics.array.sites import MISSING, Assay, Chromosome
-from lecam.genomics.array.study import Settings, Study
+from lecam.genomics.array.study import Study
 from lecam.genomics.array.vcf import Vcf
 from lecam.genomics.array.windows import NotPhased, windows
 from lecam.genomics.array.writing import CALL_CELLS, Writer, chunks

@@ -11,10 +11,10 @@ from lecam.genomics.array.accuracy import FrequencyBin, unseen_share
 from lecam.genomics.array.dosages import Dosages
 from lecam.genomics.array.imputer import Imputer, Learned
 from lecam.genomics.array.layout import Layout
-from lecam.genomics.array.lists import GeneticMap
 from lecam.genomics.array.matching import Match, Matcher
 from lecam.genomics.array.phasing import Phaser
 from lecam.genomics.array.rates import Rates, site_rates
+from lecam.genomics.array.settings import Settings
 from lecam.genomics.array.sites import MISSING, Assay
 from lecam.genomics.array.vcf import Vcf
 from lecam.genomics.array.windows import Window
@@ -23,17 +23,6 @@ from lecam.genomics.array.writing import LEVELS, Writer
 BATCH = 400
 """People are phased together in batches of at most this size, which keeps time linear and memory bounded."""
 HIGH_ERROR_RATE = 0.01
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What all arrays share. A rate of None is learned from real calls."""
-
-    held_out: np.ndarray
-    seed: int
-    genetic_map: GeneticMap | None = None
-    missing_rate: float | None = None
-    error_rate: float | None = None
 
 
 @dataclass(frozen=True)

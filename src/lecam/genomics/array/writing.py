@@ -14,6 +14,7 @@ import numpy as np
 from lecam.errors import InputError
 from lecam.genomics.array.sites import Site, chromosome_key
 from lecam.genomics.array.vcf import BLOCK_HEADER, LAST_BLOCK, Vcf
+from lecam.genomics.drafts import draft_of
 
 LEVELS = 200
 """A dosage is kept as a byte, in hundredths."""
@@ -73,23 +74,21 @@ class Writer:
 def vcf_file(path: Path, like: Vcf, people: list[str], fields: list[str]) -> Iterator[Writer]:
     """Write a VCF on the build of another. It appears, whole, at the end of the block."""
     compressed = path.suffix.lower() != ".vcf"
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lecam-") as folder:
-        with Path(folder, "body").open("w+b") as body, Path(folder, "whole").open("wb") as whole:
-            yield (writer := Writer(body, compressed))
-            lengths = {name: like.lengths.get(chromosome_key(name)) for name in writer.chromosomes}
-            header = [
-                "##fileformat=VCFv4.2",
-                "##source=lecam (for research; not validated for clinical use)",
-                *([f"##reference={like.build}"] if like.build else []),
-                *(f"##contig=<ID={name}{f',length={size}' if size else ''}>" for name, size in lengths.items()),
-                *fields,
-                "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *people]),
-            ]
-            Writer(whole, compressed).write("\n".join([*header, ""]).encode())
-            body.seek(0)
-            shutil.copyfileobj(body, whole)
-            whole.write(LAST_BLOCK if compressed else b"")
-        Path(folder, "whole").replace(path)
+    with draft_of(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as body, draft.open("wb") as whole:
+        yield (writer := Writer(body, compressed))
+        lengths = {name: like.lengths.get(chromosome_key(name)) for name in writer.chromosomes}
+        header = [
+            "##fileformat=VCFv4.2",
+            "##source=lecam (for research; not validated for clinical use)",
+            *([f"##reference={like.build}"] if like.build else []),
+            *(f"##contig=<ID={name}{f',length={size}' if size else ''}>" for name, size in lengths.items()),
+            *fields,
+            "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *people]),
+        ]
+        Writer(whole, compressed).write("\n".join([*header, ""]).encode())
+        body.seek(0)
+        shutil.copyfileobj(body, whole)
+        whole.write(LAST_BLOCK if compressed else b"")
 
 
 def chunks(rows: int, people: int) -> Iterator[slice]:

@@ -16,7 +16,8 @@ from lecam.genomics.cells.counts import components, normalised
 from lecam.genomics.cells.fitting import FEWEST_KNOWN, Fit
 from lecam.genomics.cells.training import FOLDS, Labelled, Trained
 from lecam.risk.gate import Evidence
-from lecam.risk.intervals import Interval, margin
+from lecam.risk.intervals import Interval
+from lecam.risk.outlook import Outlook, no_signal, too_few
 from lecam.risk.partition import Cells, cut, partition_distance, reweighted_risk
 
 COMPONENTS = 20
@@ -42,7 +43,8 @@ def assess(fit: Fit, unknown: float, options: Options) -> Assessment:
     """Gather what can be said of the target's error rate, of whose cells the share `unknown` got that answer."""
     drawn, flags, changed = fit.drawn, _flags(fit, options), changed_groups(fit)
     gap = _mismatch(fit, drawn[np.unique(drawn.origin, return_index=True)[1]], options)
-    risk, partition, losses = _outlook(fit, fit.for_target, drawn, gap, options)
+    outlook = _outlook(fit, fit.for_target, gap, options)
+    risk, partition = outlook.risk, outlook.partition
     if (least := max(gap.lower, partition.lower)) > options.tolerance and not _has(flags, "too_few_cells"):
         reason = (
             f"No count kernel explains the target: simulated cells differ from the target's by at least {least:.2f} "
@@ -54,14 +56,10 @@ def assess(fit: Fit, unknown: float, options: Options) -> Assessment:
         message = "The cells do not support the kernel well enough to estimate the accuracy without labels."
         return Assessment(Evidence(flags=[*flags, Finding("unsupported", message)]), "doubtful", gap, changed)
 
-    weights = drawn.weights(fit.shares + 1e-12)
-    advantage, variance = mean_and_variance((drawn.y != fit.shares.argmax()) - losses, weights, drawn.origin)
-    if advantage <= ndtri(1 - options.alpha) * np.sqrt(variance):
-        message = "On simulated cells the model is not clearly better than giving the same answer every time."
-        flags.append(Finding("signal_destroyed", message))
+    flags += no_signal(outlook, options.alpha, 0.0, "cells")
     groups = fit.explanation.groups.cells
     new = min(float(normalised(groups) @ fit.explanation.comparison.is_new), unknown)
-    before = _outlook(fit, fit.for_source, drawn, gap, options)[0]
+    before = _outlook(fit, fit.for_source, gap, options).risk
     moved = moved_shares(fit, options.alpha)
     in_doubt = min(float(fit.shares @ moved + normalised(groups) @ changed), 1)
     risk = replace(risk, upper=risk.upper + in_doubt * (1 - risk.upper))
@@ -70,8 +68,7 @@ def assess(fit: Fit, unknown: float, options: Options) -> Assessment:
         (1 - unknown) * risk.estimate + unknown - new, (1 - unknown) * risk.lower, (1 - unknown) * risk.upper + unknown
     )
     before = Interval(*((1 - unknown) * value + unknown for value in (before.estimate, before.lower, before.upper)))
-    by_type = np.bincount(drawn.y, losses) / np.bincount(drawn.y)
-    return Assessment(Evidence(risk, None, partition, flags), "fits", gap, changed, before, by_type, moved)
+    return Assessment(Evidence(risk, None, partition, flags), "fits", gap, changed, before, outlook.by_class, moved)
 
 
 def source_errors(fit: Fit) -> np.ndarray:
@@ -89,11 +86,9 @@ def _mismatch(fit: Fit, drawn: Labelled, options: Options) -> Mismatch:
     return mismatch(Schema.numbers(points.shape[1]), simulated, target, options.alpha, options.seed)
 
 
-def _outlook(
-    fit: Fit, model: Trained, drawn: Labelled, gap: Mismatch, options: Options
-) -> tuple[Interval, Interval, np.ndarray]:
-    """A model's risk if the kernel is true, the distance between its outputs on the two sides, and its losses."""
-    known = fit.explanation.known
+def _outlook(fit: Fit, model: Trained, gap: Mismatch, options: Options) -> Outlook:
+    """A model's outlook if the kernel is true. Cells are grouped by their lead in logits, as probabilities saturate."""
+    drawn, known = fit.drawn, fit.explanation.known
     cells = np.arange(known.shape[0])
     # The same mix of fold models scores both sides, or their outputs would differ for that reason alone.
     ours, theirs = model.held_out(drawn.counts, drawn.fold), model.held_out(known, cells % FOLDS)
@@ -111,21 +106,20 @@ def _outlook(
     worst = max(1 - float(fit.shares.max()), 1.5 * risk.upper)
     upper = min(risk.upper + gap.unexplained * (worst - risk.upper) + options.gamma, 1.0)
     fewest = np.floor(len(cells) * max(risk.lower * (1 - gap.unexplained) - 2 * polish, 0))  # errors come whole
-    return Interval(risk.estimate - polish, float(fewest) / len(cells), upper), partition, losses
+    risk = Interval(risk.estimate - polish, float(fewest) / len(cells), upper)
+    advantage, variance = mean_and_variance((drawn.y != fit.shares.argmax()) - losses, weights, drawn.origin)
+    by_type = np.bincount(drawn.y, losses) / np.bincount(drawn.y)
+    return Outlook(risk, partition, advantage, float(np.sqrt(variance)), by_type, variation=1.0)
 
 
 def _flags(fit: Fit, options: Options) -> list[Finding]:
     """Reasons to withhold a deploy, however well the simulation matches."""
-    found, flags = fit.explanation, []
+    found = fit.explanation
     n, m = effective_rows(found.source.y * 0.0, found.source.weights(fit.shares + 1e-12)), found.known.shape[0]
-    if margin(n, m, options.alpha) > options.tolerance:
-        least = np.log(1 / options.alpha) / options.tolerance**2
-        message = (
-            f"There are too few cells ({n:,.0f} source, in the target's mix, and {m:,} target) to show that a "
-            f"simulation matches the target; that takes at least {np.ceil(least):,.0f} a side, and usually four times "
-            "as many."
-        )
-        flags.append(Finding("too_few_cells", message))
+    shortage = too_few(int(n), m, options.alpha, options.tolerance, "cells")
+    flags = [
+        Finding("too_few_cells", f"{flag.message} Source cells are counted in the target's mix.") for flag in shortage
+    ]
     if found.comparison.is_new.any():
         message = (
             "The target seems to hold a type that the source lacks; only labels can show that all of it was found."

@@ -1,6 +1,7 @@
 """Names of loci and alleles, as laboratories write them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 from lecam.genomics.hla.typings import UNTYPED, Copy
@@ -78,7 +79,8 @@ def in_order(loci: Iterable[str]) -> list[str]:
 
 def read_copy(text: str, gene: str | None, expand: Expand) -> tuple[str | None, Copy | None]:
     """The locus and the alternatives of one copy, such as 03:01/04 in a column of `gene`. A blank gives None."""
-    locus = gene and locus_of(gene)
+    locus, text = gene and locus_of(gene), unicodedata.normalize("NFKC", text)
+    text = re.sub(r"^(\d+)\.0$", r"\1", text)  # as pandas saves first fields in a column with gaps
     if _NO_GENE.fullmatch(text) and (locus == DRB345 or (not gene and text.upper().startswith("DRB"))):
         return DRB345, frozenset([ABSENT])
     if text.upper() in BLANKS | MISSING:

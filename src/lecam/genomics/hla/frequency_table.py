@@ -1,21 +1,19 @@
 """Read a table of haplotype frequencies or counts."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lecam.data.files import read_table
 from lecam.data.names import loose
 from lecam.errors import InputError
 from lecam.genomics.hla.alleles import Damaged, in_order, is_vague
 from lecam.genomics.hla.columns import Sheet
 from lecam.genomics.hla.gl import Parser
 
-_FREQUENCIES = r"\w*(freq|frequency|frequencies)(percent|pct)?|hf|f|prob|probability|percent"
+_FREQUENCIES = r"(?!cum)\w*(freq|frequency|frequencies)(percent|pct)?|hf|f|prob|probability|percent"
 _COUNTS = r"(haplotype)?(counts?|copies)|n"
 _TOTALS = ("pooled", "all", "total", "overall")
 SHARED_BY = 30
@@ -60,8 +58,8 @@ def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *
     columns, haplotypes = value_columns(sheet), _haplotypes(sheet)
     groups: list[Any] = populations_in_header(sheet) or [sheet[population] if population else ""]
     rows = pd.concat(
-        pd.DataFrame({"group": group, "value": _numbers(sheet, name, len(columns) > 1)}, index=haplotypes.index)
-        for group, name in zip(groups, columns, strict=True)
+        pd.DataFrame({"group": group, "value": _checked(sheet, cells, len(columns) > 1)}, index=haplotypes.index)
+        for group, (_, cells) in zip(groups, sheet.numbers(columns).items(), strict=True)
     )
     rows = rows[rows["value"] > 0]
     if rows.empty:
@@ -86,13 +84,10 @@ def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *
     return FrequencyTable(haplotypes.loc[rows.index], populations, counts, covered, not (are_counts or people))
 
 
-def _numbers(sheet: Sheet, column: str, may_be_blank: bool) -> np.ndarray:
-    cells = pd.DataFrame({column: sheet.table.verbatim(column)})
-    with suppress(InputError):  # the cell at fault is named below, by its own row
-        cells = read_table(cells).frame
-    values = pd.to_numeric(cells[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if (bad := ~((values >= 0) & np.isfinite(values)) & ~(np.isnan(values) & may_be_blank)).any():
-        raise InputError(f"{sheet.name}, row {sheet.rows[bad][0]}: {sheet[column][bad][0]!r} is not a frequency.")
+def _checked(sheet: Sheet, cells: pd.Series, may_be_blank: bool) -> np.ndarray:
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if (bad := ~((values >= 0) & np.isfinite(values)) & ~(cells.isna().to_numpy() & may_be_blank)).any():
+        raise InputError(f"{sheet.name}, row {sheet.rows[bad][0]}: {sheet[cells.name][bad][0]!r} is not a frequency.")
     return values
 
 
