@@ -4,7 +4,8 @@ import pytest
 
 from lecam import InputError
 from lecam.control import Regulator, fit_sensors
-from lecam.control.logs import Columns, read_logs
+from lecam.control.log_tables import Columns
+from lecam.control.logs import read_logs
 from lecam.control.world import World
 
 ACTIONS = World(Regulator(2)).actions

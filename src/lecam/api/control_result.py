@@ -3,26 +3,29 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from lecam.api.result import Result
 from lecam.control.contents import Contents
 from lecam.control.policies import OwnPolicy, Policy
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
-from lecam.kernels import Chain
 from lecam.report.control import control_report, control_summary
 from lecam.results import folder
 from lecam.results.archive import pack, unpack
 from lecam.results.record import Record, Risk
 from lecam.risk.intervals import Interval
 
+if TYPE_CHECKING:
+    from lecam.kernels import Chain
+
 _HOMES = {
+    "actions": ("Actions",),
     "contents": ("Contents", "Traces"),
     "dynamics": ("Dynamics",),
     "kalman": ("KalmanPolicy",),
     "networks": ("Network",),
-    "policies": ("Actions", "HistoryPolicy", "NetworkPolicy", "StaticPolicy"),
+    "policies": ("HistoryPolicy", "NetworkPolicy", "StaticPolicy"),
     "regression": ("Regression",),
     "sensor_model": ("SensorModel",),
 }
@@ -51,7 +54,7 @@ class ControlResult(Result):
         return self._contents.source
 
     @property
-    def simulator(self) -> Chain:
+    def simulator(self) -> "Chain":
         """The learned sensors as a kernel, with `describe()`, for `lecam.control.SensorWrapper`."""
         return self._contents.sensors.kernel
 

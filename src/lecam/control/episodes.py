@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+Piece = tuple[np.ndarray, np.ndarray, bool]
+"""A stretch of a log as it was read: readings, actions, and whether it begins an episode."""
+
 
 @dataclass(frozen=True, eq=False)
 class Episode:

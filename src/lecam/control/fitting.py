@@ -13,12 +13,15 @@ import numpy as np
 from lecam.control.checks import Checks, check_fit
 from lecam.control.conclusions import conclude, other_starts, weak_actuator
 from lecam.control.delays import search_delays, settle_delays
-from lecam.control.dynamics import Dynamics, Imitation, imitate, learn_dynamics
+from lecam.control.dynamics import Dynamics, learn_dynamics
 from lecam.control.episodes import Episode, Run, thinned
 from lecam.control.estimation import refine, sensor_parameters
 from lecam.control.filtering import Track
+from lecam.control.imitation import Imitation, imitate
 from lecam.control.kalman import KalmanPolicy
-from lecam.control.logs import Columns, Logs, read_logs
+from lecam.control.log_tables import Columns
+from lecam.control.logs import Logs, read_logs
+from lecam.control.options import check_whole
 from lecam.control.policies import Policy
 from lecam.control.sensor_model import SensorModel, first_guess, without_repeats
 from lecam.control.world import World
@@ -26,7 +29,9 @@ from lecam.data.findings import Finding
 from lecam.errors import InputError
 from lecam.kernels import Chain
 
-MOST_SENSORS = 48
+MOST_SENSORS, MOST_ACTIONS, MOST_DELAY = 48, 256, 50
+MOST_REMEMBERED = 512
+"""A filter holds each sensor's state at each step of the delay, and its memory grows with the square of that."""
 FEWEST_STEPS = 50
 
 
@@ -79,10 +84,7 @@ def fit_sensors(
     keywords that name columns. The fit runs about `simulator_steps` of the environment, and more if it is linear.
     """
     world, rng = World.of(env), np.random.default_rng(seed)
-    if world.width > MOST_SENSORS:
-        raise InputError(f"lecam fits at most {MOST_SENSORS} sensors, and this environment has {world.width}.")
-    if not (0 <= max_delay <= 50 and simulator_steps >= 3000):
-        raise InputError("max_delay must be from 0 to 50, and simulator_steps at least 3,000.")
+    _check_limits(world, max_delay, simulator_steps)
     logs = _usable(read_logs(logs, world.width, world.actions, Columns(**columns)), world)
     explorer = _Explorer(world, logs, rng, simulator_steps // 30)
     guess = first_guess(logs.episodes, logs.names, len(world.actions.low))
@@ -111,6 +113,15 @@ def fit_sensors(
     return SensorFit(
         model, covariance, variance_error, rivals, checks, dynamics, real.slack, logs, visited, explored, twin
     )
+
+
+def _check_limits(world: World, max_delay: int, simulator_steps: int) -> None:
+    if world.width > MOST_SENSORS:
+        raise InputError(f"lecam fits at most {MOST_SENSORS} sensors, and this environment has {world.width:,}.")
+    if (count := world.actions.width) > MOST_ACTIONS:
+        raise InputError(f"lecam takes at most {MOST_ACTIONS} actuators or choices; this environment has {count:,}.")
+    check_whole("max_delay", max_delay, 0, min(MOST_DELAY, MOST_REMEMBERED // world.width - 1))
+    check_whole("simulator_steps", simulator_steps, 3000, 10**7)
 
 
 def _usable(logs: Logs, world: World) -> Logs:

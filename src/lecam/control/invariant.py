@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from lecam.control.linear import LinearSystem
-from lecam.control.networks import plain
+from lecam.control.network_fitting import plain
 from lecam.control.policies import StaticPolicy
 from lecam.control.ppo import Penalty
 from lecam.divergences import median_distance, mmd_squared

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 
+from lecam.control.actions import Actions
 from lecam.control.dynamics import Dynamics, transitions
 from lecam.control.episodes import Run
 from lecam.control.networks import spread
-from lecam.control.policies import Actions, StaticPolicy
+from lecam.control.policies import StaticPolicy
 from lecam.control.sensor_model import SensorModel
 
 

@@ -38,11 +38,16 @@ class Options:
             raise InputError(f'assume must be "sensor" or None, not {self.assume!r}.')
         ranges = {"steps": (2000, 10**9), "history": (1, 100), "episodes": (10, 10**6), "seed": (0, 2**31 - 1)}
         for name, (low, high) in ranges.items():
-            value = getattr(self, name)
-            if not (isinstance(value, Integral) and low <= int(value) <= high or (name, value) == ("episodes", None)):
-                raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+            if (name, value := getattr(self, name)) != ("episodes", None):
+                check_whole(name, value, low, high)
         for name in ("alpha", "tolerance"):
             if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < 1):
                 raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
         if not (self.min_return is None or isinstance(self.min_return, Real) and math.isfinite(self.min_return)):
             raise InputError(f"min_return must be a finite number, not {self.min_return!r}.")
+
+
+def check_whole(name: str, value: Any, low: int, high: int) -> None:
+    """Refuse an option that is not a whole number in this range."""
+    if not (isinstance(value, Integral) and low <= int(value) <= high):
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")

@@ -1,96 +1,19 @@
-"""Policies as plain arrays. A saved one runs without Gymnasium or Stable-Baselines3."""
+"""Policies as plain arrays. A saved one runs without torch, Gymnasium or Stable-Baselines3."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lecam.control.actions import Actions
+from lecam.control.history import History
+from lecam.control.networks import Network
 from lecam.errors import InputError
-
-if TYPE_CHECKING:
-    from lecam.control.networks import Network
 
 Actor = Callable[[np.ndarray], np.ndarray]
 """Takes the next reading of each of several episodes, and gives their actions."""
-
-
-@dataclass(frozen=True, eq=False)
-class Actions:
-    """An action space: a box from `low` to `high` or, if `discrete`, the whole numbers from one to the other."""
-
-    low: np.ndarray
-    high: np.ndarray
-    discrete: bool
-    dtype: str
-
-    @property
-    def width(self) -> int:
-        """How many numbers `encode` gives for an action."""
-        return int(self.high[0] - self.low[0]) + 1 if self.discrete else len(self.low)
-
-    @property
-    def centre(self) -> np.ndarray:
-        """The middle of the box; along an unbounded side, the point nearest to zero."""
-        return np.clip(np.where(self._bounded, self.low, 0) / 2 + np.where(self._bounded, self.high, 0) / 2, *self.ends)
-
-    @property
-    def reach(self) -> np.ndarray:
-        """Half the size of the box, or 1 along an unbounded side."""
-        return np.where(self._bounded, self.high - self.centre, 1)
-
-    @property
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """`low` and `high`."""
-        return self.low, self.high
-
-    @property
-    def _bounded(self) -> np.ndarray:
-        return (np.abs(self.low) < 1e6) & (np.abs(self.high) < 1e6)
-
-    def choose(self, outputs: np.ndarray) -> np.ndarray:
-        """The actions for rows of outputs: clipped to the box, or the choice with the highest score."""
-        chosen = outputs.argmax(1) + self.low[0] if self.discrete else np.clip(outputs, *self.ends)
-        return chosen.astype(self.dtype)
-
-    def encode(self, actions: np.ndarray) -> np.ndarray:
-        """Actions as rows of floats. A choice becomes its indicator, less the mean."""
-        if not self.discrete:
-            return np.asarray(actions, dtype=float)
-        return (np.reshape(actions, (-1, 1)) == self.low + np.arange(self.width)) - 1 / self.width
-
-
-class History:
-    """The last few readings of several episodes, newest first, each with the action before it.
-
-    A dropped reading repeats the one before it, or `fallback` if there is none.
-    """
-
-    def __init__(self, count: int, frames: int, fallback: np.ndarray, actions: int) -> None:
-        self._frames, self._fallback = np.zeros((count, frames, len(fallback) + actions)), fallback
-        self._fresh = np.ones(count, dtype=bool)
-
-    def restart(self, rows: np.ndarray) -> None:
-        """Let the next reading of these rows begin a new episode."""
-        self._fresh[rows] = True
-
-    def add(self, readings: np.ndarray, actions: np.ndarray | float = 0) -> np.ndarray:
-        """Take the readings that follow the actions, and give each episode's window as one row."""
-        self._frames = self.after(readings, actions)
-        self._fresh[:] = False
-        return self._frames.reshape(len(readings), -1)
-
-    def after(self, readings: np.ndarray, actions: np.ndarray | float) -> np.ndarray:
-        """What the windows would be after `add`."""
-        width, fresh = len(self._fallback), self._fresh
-        frames = np.concatenate([self._frames[:, :1], self._frames[:, :-1]], 1)
-        frames[fresh, 0, :width] = self._fallback
-        np.copyto(frames[:, 0, :width], readings, where=np.isfinite(readings))
-        frames[:, 0, width:] = actions
-        frames[fresh, 0, width:] = 0
-        frames[fresh] = frames[fresh, :1]
-        return frames
 
 
 @dataclass(eq=False)
@@ -163,7 +86,7 @@ class StaticPolicy(Policy):
 class NetworkPolicy(Policy):
     """Act with a network on the latest reading."""
 
-    network: "Network"
+    network: Network
 
     def decide(self, readings: np.ndarray) -> np.ndarray:
         return self.actions.choose(self.network(readings))

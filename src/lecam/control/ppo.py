@@ -22,7 +22,8 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
-from lecam.control.networks import WIDTH, Network, plain
+from lecam.control.network_fitting import WIDTH, plain
+from lecam.control.networks import Network
 from lecam.control.policies import NetworkPolicy, Policy
 from lecam.control.sensors import Sensors
 from lecam.control.training_env import COPIES, TrainingEnv

@@ -1,11 +1,14 @@
 """A conditional Gaussian law: a straight line and, where that is not enough, a network on top."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
-from lecam.control.networks import Network, fit_network, spread
+from lecam.control.networks import Network, spread
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 PRECISION = 1e-4
 """Errors below this share of a quantity's spread count as rounding."""
@@ -53,6 +56,8 @@ def regress(x: np.ndarray, y: np.ndarray, updates: int, rng: np.random.Generator
     inexact = deviation > PRECISION * spread(y)
     if not _is_curved(x, errors[:, inexact] / deviation[inexact], rng):
         return Regression(weights, bias, deviation, None)
+    from lecam.control.network_fitting import fit_network  # here, so that a saved policy loads without torch
+
     network = fit_network(x, errors / deviation, 2 * y.shape[1], _weighted_likelihood, updates, rng)
     return Regression(weights, bias, deviation, network)
 
@@ -67,7 +72,7 @@ def _is_curved(x: np.ndarray, errors: np.ndarray, rng: np.random.Generator) -> b
     return bool((explained > 0.01 + (count + 6 * count**0.5) / len(x)).any())
 
 
-def _weighted_likelihood(outputs: Tensor, y: Tensor) -> Tensor:
+def _weighted_likelihood(outputs: "Tensor", y: "Tensor") -> "Tensor":
     """The Gaussian loss, weighted by the deviation so that the hard rows are not given up on."""
     mean, size = outputs.chunk(2, 1)
     size = 4 * (size / 4).tanh()

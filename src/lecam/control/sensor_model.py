@@ -1,12 +1,14 @@
 """The sensors that lecam fits, and the parts of them that need no filter."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lecam.control.episodes import Episode
-from lecam.control.faults import Delay, LostFrames
-from lecam.kernels import Chain, GainOffset, Missing, Noise
+
+if TYPE_CHECKING:
+    from lecam.kernels import Chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,10 @@ class SensorModel:
         return replace(self, gain=1 + gain, offset=offset, actuator=1 + actuator)
 
     @property
-    def kernel(self) -> Chain:
+    def kernel(self) -> "Chain":
         """The sensors as a kernel, without the steps that do nothing."""
+        from lecam.control.faults import Delay, LostFrames  # here, so that a saved policy loads without torch
+        from lecam.kernels import Chain, GainOffset, Missing, Noise
 
         def named(values: np.ndarray) -> dict[str, float]:
             return dict(zip(self.names, values.tolist(), strict=True))

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from lecam.control.networks import Network, fit_network, plain
+from lecam.control.network_fitting import fit_network, plain
+from lecam.control.networks import Network
 from lecam.control.policies import NetworkPolicy, OwnPolicy, Policy
 from lecam.control.ppo import Agent, agent_from
 from lecam.control.world import World

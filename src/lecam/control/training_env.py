@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from lecam.control.policies import History, HistoryPolicy, Policy
+from lecam.control.history import History
+from lecam.control.policies import HistoryPolicy, Policy
 from lecam.control.sensors import Sensors
 from lecam.control.world import World
 

@@ -9,8 +9,9 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from lecam.control.actions import Actions
 from lecam.control.episodes import Run
-from lecam.control.policies import Actions, Actor, Policy, StaticPolicy
+from lecam.control.policies import Actor, Policy, StaticPolicy
 from lecam.control.sensors import Sensors
 from lecam.errors import InputError
 from lecam.kernels import Chain

@@ -10,6 +10,18 @@ EXPRESSIVE = Finding(
     "expressive_simulator",
     "This simulator can match the target while destroying the label, so only target labels can tell the risk.",
 )
+_OF_RISK = {
+    "holds": "The risk is within the budget, if the assumption holds.",
+    "fails": "The whole interval of the estimated risk is over the budget.",
+    "straddles": "The interval of the estimated risk reaches over the budget.",
+    "outputs": "The model's outputs on target",
+}
+_OF_RETURN = {
+    "holds": "The return reaches the required minimum, if the assumption holds.",
+    "fails": "The whole interval of the estimated return is below the required minimum.",
+    "straddles": "The interval of the estimated return reaches below the required minimum.",
+    "outputs": "The filter's errors on logged",
+}
 
 
 @dataclass(frozen=True)
@@ -56,10 +68,14 @@ def decide(evidence: Evidence, budget: float, tolerance: float, samples: str = "
     if evidence.refutation:
         return Decision("refuse", evidence.refutation)
     if risk and risk.lower > budget and not (labelled and labelled.upper < risk.lower):
-        return Decision("refuse", "The whole interval of the estimated risk is over the budget.")
+        return Decision("refuse", _wording(samples)["fails"])
     if doubts := _doubts(evidence, budget, tolerance, samples):
         return Decision("inconclusive", " ".join(doubts[:2]))
-    return Decision("deploy", "The risk is within the budget, if the assumption holds.")
+    return Decision("deploy", _wording(samples)["holds"])
+
+
+def _wording(samples: str) -> dict[str, str]:
+    return _OF_RETURN if samples == "episodes" else _OF_RISK
 
 
 def _doubts(evidence: Evidence, budget: float, tolerance: float, samples: str) -> list[str]:
@@ -78,9 +94,9 @@ def _doubts(evidence: Evidence, budget: float, tolerance: float, samples: str) -
         return ["The risk cannot be estimated without labels."]
     if not partition.upper <= tolerance:
         doubts.append(
-            f"The model's outputs on target and simulated {samples} may differ by up to {partition.upper:.2f}, "
+            f"{_wording(samples)['outputs']} and simulated {samples} may differ by up to {partition.upper:.2f}, "
             f"which is over the tolerance of {tolerance:g}; more {samples} would narrow that."
         )
     if not risk.upper <= budget:
-        doubts.append("The interval of the estimated risk reaches over the budget.")
+        doubts.append(_wording(samples)["straddles"])
     return doubts
