@@ -21,6 +21,7 @@ from lecam.vision.images import Images
 from lecam.vision.lessons import Lesson, split
 from lecam.vision.options import ImageOptions
 from lecam.vision.problem import pose
+from lecam.vision.restoring import fit_restorer
 from lecam.vision.run import prepare
 from lecam.vision.simulator import degraded
 from lecam.vision.training import train
@@ -133,7 +134,8 @@ def speed():
         Chain(Blur(0.5), Noise(0.1), Clip(), Quantise()).requires_grad_(False),
     )
     for name, steps in (("source only", Chain()), ("simulated", kernel)) * 2:
-        network, course = prepare(problem, ImageOptions(epochs=0.1), steps)
+        network, course = prepare(problem, ImageOptions(epochs=0.1))
+        network.restorer = fit_restorer(problem.sample, steps, network.prepared)
         print(
             f"training, {name}: "
             f"{1000 * timed(train, network, Lesson(steps), course)[1] / course.steps / course.batch:.2f} ms an image"

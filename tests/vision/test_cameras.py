@@ -7,7 +7,8 @@ import lecam
 from lecam import InputError, vision
 from lecam.kernels import Chain
 from lecam.vision.augmenting import is_mirror_safe
-from lecam.vision.images import Images, as_tensor
+from lecam.vision.images import Images
+from lecam.vision.pixels import as_tensor
 from lecam.vision.restoring import fit_restorer
 
 

@@ -9,9 +9,9 @@ from scipy import ndimage
 from lecam import InputError, vision
 from lecam.kernels import Chain
 from lecam.kernels.saving import from_description
-from lecam.vision.images import as_pixels, as_tensor
 from lecam.vision.kernels import KINDS
 from lecam.vision.kernels.jpeg import last_quality
+from lecam.vision.pixels import as_pixels, as_tensor
 
 EXAMPLES = [
     vision.Blur(0.9),

@@ -8,7 +8,8 @@ import lecam
 from lecam import InputError
 from lecam.data.outcome import Outcome
 from lecam.vision import read_images
-from lecam.vision.problem import pose, target_codes
+from lecam.vision.labels import target_codes
+from lecam.vision.problem import pose
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 1)), np.ones((8, 8, 3))).astype(np.uint8)
 STORED = {  # how a camera stores the picture under each EXIF orientation
@@ -31,7 +32,7 @@ def test_every_format_gives_the_same_picture(tmp_path):
     for name in ("a.png", "b.JPG", "c.tiff", "d.bmp"):
         save(tmp_path, name, **{"quality": 100} if "JPG" in name else {})
     save(tmp_path, "grey.png", PICTURE[..., 0])
-    save(tmp_path, "palette.png", Image.fromarray(PICTURE).quantize())
+    save(tmp_path, "palette.png", Image.fromarray(PICTURE).quantize(method=Image.Quantize.MEDIANCUT))
     save(tmp_path, "cmyk.tif", Image.fromarray(PICTURE).convert("CMYK"))
     save(tmp_path, "opaque.png", Image.fromarray(PICTURE).convert("RGBA"))
     save(tmp_path, "deep.png", PICTURE[..., 0].astype(np.uint16) * 257)
@@ -68,7 +69,7 @@ def test_mixed_sizes_take_the_median_and_large_images_shrink(tmp_path):
     for k, scale in enumerate((1, 2, 2, 5)):
         save(tmp_path, f"{k}.png", PICTURE.repeat(scale, 0).repeat(scale, 1))
     images = read_images(tmp_path)
-    assert images.size == (32, 48) and "2 have another size" in images.findings[0].message
+    assert images.size == (32, 48) and "2 are resized to 32 × 48" in images.findings[0].message
     assert np.abs(images.pixels[:, 8, 8] - 1.0 * PICTURE[4, 4]).max() <= 1
     assert read_images(tmp_path, max_side=12).size == read_images(images.pixels, max_side=12).size == (8, 12)
 
@@ -87,7 +88,7 @@ def test_strays_are_counted_and_corrupt_images_named(tmp_path):
 
 
 def test_many_images_lie_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr("lecam.vision.images.MOST_IN_MEMORY", 100)
+    monkeypatch.setattr("lecam.vision.pixels.MOST_IN_MEMORY", 100)
     save(tmp_path, "folder/a.png")
     np.savez_compressed(tmp_path / "a.npz", images=np.asfortranarray(PICTURE[None]), labels=[b"cat"])
     for name in ("folder", "a.npz"):

@@ -12,11 +12,10 @@ import pandas as pd
 
 from lecam.api.result import Result
 from lecam.data.files import read_table
-from lecam.data.findings import Finding
+from lecam.data.findings import Finding, listing
 from lecam.data.kinds import holds_images
-from lecam.data.names import find, require
+from lecam.data.names import require
 from lecam.data.outcome import Outcome
-from lecam.data.schema import as_numbers
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
 from lecam.kernels.saving import thaw, thaw_module
@@ -29,11 +28,11 @@ from lecam.risk.losses import Loss
 from lecam.vision import kernels
 from lecam.vision.gallery import Gallery
 from lecam.vision.images import Images
+from lecam.vision.labels import listed_images, target_codes
 from lecam.vision.models import Models, Reading, Router
-from lecam.vision.problem import target_codes
 from lecam.vision.reading import read_images
 from lecam.vision.simulator import ImageSimulator
-from lecam.vision.writing import write_images
+from lecam.vision.writing import check_image_output, write_images
 
 
 @dataclass(frozen=True)
@@ -118,10 +117,14 @@ class ImageResult(Result):
         images = self.read(images, domain)
         table = self._contents.tabulate(images, self.predict_proba(images, domain), domain)
         table.attrs["notes"] = [finding.message for finding in images.findings]
+        if self.models.seem_from_the_other(images, domain):
+            other = "source" if domain == "target" else "target"
+            table.attrs["notes"].append(f"These images look like the {other}'s. If they are, use --domain {other}.")
         return table
 
     def write_simulated(self, images: Any, output: str | os.PathLike[str], seed: int = 0) -> int:
         """Write source images as the poor camera would take them, to an npz file or a new folder; count them."""
+        check_image_output(Path(output))
         images = self.read(images, "source")
         write_images(self.simulator.sample(images, seed), images, Path(output))
         return len(images)
@@ -132,7 +135,10 @@ class ImageResult(Result):
         Those must be the top of that list, or declared a `random_sample`. Give all the labels so far, each time.
         """
         contents, findings = self._contents, []
-        y, prints, answers = self._from_images(labelled) if holds_images(labelled) else self._from_list(labelled)
+        spelt, prints, answers = self._from_images(labelled) if holds_images(labelled) else self._from_list(labelled)
+        if ((y := target_codes(contents.outcome, spelt, "the labels")) < 0).any():
+            message = f"The source has no class {listing(spelt[y < 0].unique().tolist())}. Check the spelling."
+            findings.append(Finding("unknown_labels", message))
         if (seen := np.isin(prints, contents.source_prints)).any():
             message = f"Labelled images that are in the source cannot certify: {seen.sum():,} are left out."
             findings.append(Finding("labels_trained_on", message))
@@ -161,34 +167,25 @@ class ImageResult(Result):
     def _write_models(self, draft: Path) -> None:
         (draft / folder.MODEL).write_bytes(archive.pack(self._contents, _KINDS))
 
-    def _from_images(self, labelled: Any) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    def _from_images(self, labelled: Any) -> tuple[pd.Series, np.ndarray, list[np.ndarray]]:
+        """The labels that are filled in, with their images' fingerprints and each network's answers."""
         images = self.read(labelled)
         if images.labels is None:
             raise InputError(f"The images in {images.name} have no labels; put each class in a subfolder of its own.")
-        y, rows = self._known(images.labels, images.name)
+        rows = self._filled(images.labels, images.name)
         domains = ("target", "source")[: len(self._contents.answers)]
         answers = [self._contents.decide(self.models.probabilities(images, d, rows), d) for d in domains]
-        return y, images.prints[rows], answers
+        return images.labels.iloc[rows], images.prints[rows], answers
 
-    def _from_list(self, labelled: Any) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    def _from_list(self, labelled: Any) -> tuple[pd.Series, np.ndarray, list[np.ndarray]]:
+        """The same from `to_label.csv`, or another table of files and labels."""
         table, contents = read_table(labelled, as_text=True), self._contents
-        frame, names = table.frame, list(table.frame)
-        y, known = self._known(frame[require("label", names, table.name)], table.name)
-        if contents.target_files and (column := find("file", names)):
-            rows = pd.Index(contents.target_files).get_indexer(table.verbatim(column))
-        else:
-            column = require("target_row", names, table.name)
-            rows = pd.Index(np.arange(len(contents.target_prints)) + 1.0).get_indexer(
-                as_numbers(frame[column], table.name)
-            )
-        if ((rows := rows[known]) < 0).any():
-            raise InputError(
-                f"The {column} {frame[column].iloc[known[rows < 0][0]]} in {table.name} is not in the target."
-            )
-        return y, contents.target_prints[rows], [answers[rows] for answers in contents.answers]
+        labels = table.frame[require("label", list(table.frame), table.name)]
+        filled = self._filled(labels, table.name)
+        rows = listed_images(table, filled, contents.target_files, len(contents.target_prints))
+        return labels.iloc[filled], contents.target_prints[rows], [answers[rows] for answers in contents.answers]
 
-    def _known(self, labels: pd.Series, where: str) -> tuple[np.ndarray, np.ndarray]:
-        y = target_codes(self._contents.outcome, labels, where)
-        if not len(rows := np.flatnonzero(~np.isnan(y))):
+    def _filled(self, labels: pd.Series, where: str) -> np.ndarray:
+        if not len(rows := np.flatnonzero(~np.isnan(target_codes(self._contents.outcome, labels, where)))):
             raise InputError(f"There are no labels in {where}.")
-        return y[rows], rows
+        return rows

@@ -16,18 +16,23 @@ from lecam.data.findings import Finding, listing
 from lecam.data.names import codes, text
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
+from lecam.kernels.base import seeded
 from lecam.kernels.saving import freeze, freeze_module, own_classes
 from lecam.results import archive, folder
+from lecam.vision.classifier import learner_kind
 from lecam.vision.comparison import WEIGHTS, baselines
 from lecam.vision.fitting import fit_camera
 from lecam.vision.gallery import Gallery
 from lecam.vision.images import Images
 from lecam.vision.kernels import KINDS
+from lecam.vision.labels import classes_of, target_codes
+from lecam.vision.networks import pretrained
 from lecam.vision.options import ImageOptions
-from lecam.vision.problem import ImageProblem, classes_of, pose, target_codes
-from lecam.vision.reading import MAX_SIDE, read_images
+from lecam.vision.problem import ImageProblem, pose
+from lecam.vision.reading import read_images
 from lecam.vision.run import Adapted, adapt
 from lecam.vision.simulator import ImageSimulator
+from lecam.vision.sizes import MAX_SIDE
 
 MOST_TO_LABEL = 20_000
 
@@ -42,7 +47,7 @@ def transfer_images(
     options: dict[str, Any],
 ) -> ImageResult:
     """See `lecam.transfer`."""
-    settings = ImageOptions.of(options)
+    settings = _settings(options)
     inputs = folder.paths_among([source, target, settings.kernel, settings.learner, settings.loss])
     if output is not None:
         folder.check_destination(Path(output), overwrite, inputs)
@@ -65,7 +70,7 @@ def transfer_images(
 
 def compare_images(source: Any, target: Any, progress: Callable[[str], None], options: dict[str, Any]) -> pd.DataFrame:
     """See `lecam.compare`."""
-    settings = ImageOptions.of(options)
+    settings = _settings(options)
     progress("Reading the images")
     problem, labelled = pose(source, target, settings.seed, settings.max_side)
     y = target_codes(problem.outcome, labelled.labels, labelled.name) if _has_labels(problem, labelled) else None
@@ -86,6 +91,15 @@ def fit_image_simulator(source: Any, target: Any, kernel: Any, seed: int, max_si
     return ImageSimulator(camera.kernel, source.size, None, [*source.findings, *target.findings])
 
 
+def _settings(options: dict[str, Any]) -> ImageOptions:
+    """The options, with any pretrained weights tried before the images are read."""
+    settings = ImageOptions.of(options)
+    if learner_kind(settings.learner) == "pretrained":
+        with seeded(settings.seed):
+            pretrained(settings.learner, 2)
+    return settings
+
+
 def _check_savable(*choices: Any) -> None:
     for module in (choice for choice in choices if isinstance(choice, nn.Module)):
         try:
@@ -100,11 +114,9 @@ def _has_labels(problem: ImageProblem, target: Images) -> bool:
         return False
     if np.isfinite(codes(target.labels, [text(name) for name in problem.outcome.classes or ()])).any():
         return True
-    message = (
-        f"None of the target's subfolders or labels ({listing(target.labels.dropna().unique().tolist(), 3)}) is a "
-        "class."
-    )
-    problem.findings.append(Finding("not_labels", f"{message} It counts as unlabelled."))
+    names = listing(target.labels.dropna().unique().tolist(), 3)
+    message = f"None of the target's subfolders or labels ({names}) is a class. It counts as unlabelled."
+    problem.findings.append(Finding("not_labels", message))
     return False
 
 

@@ -84,7 +84,7 @@ class Examiner:
     def mismatch(self, kernel: Chain) -> Mismatch:
         """The better of two critics: one sees how the images were taken, the other what the network sees in them."""
         problem, generator = self.problem, torch.Generator().manual_seed(self.seed + 1)  # not the kernel's draws
-        spread = float(problem.target.tensor(self.rows[:32]).std()) + 1e-3
+        spread = float(problem.target.few(self.rows).std()) + 1e-3
         channels = min(next(_simulated(problem, kernel, problem.held[:1], 0)).shape[1], problem.target.channels)
 
         def taken(batches: Iterator[Tensor]) -> np.ndarray:

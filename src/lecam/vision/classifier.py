@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from lecam.errors import InputError
-from lecam.kernels import Chain
 from lecam.vision import networks
 from lecam.vision.devices import mixed_precision
 from lecam.vision.kernels.base import with_channels
 from lecam.vision.kernels.optics import resized
-from lecam.vision.restoring import fit_restorer
 
 BATCH_PIXELS = 2**17
 
@@ -57,18 +56,20 @@ class Classifier(nn.Module):
         return np.concatenate([self.look([batch], domain)[0] for batch in batches])
 
     def _run(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        is_own = isinstance(self.body, networks.ResNet | networks.SmallNetwork)  # others may count on the usual layout
-        x, seen = x.contiguous(memory_format=torch.channels_last if is_own else torch.contiguous_format), []
-        last = next(
-            (part for part in reversed(list(self.body.modules())) if isinstance(part, nn.Linear)), nn.Identity()
-        )
-        with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])), mixed_precision(x.device):
+        is_ours = isinstance(self.body, networks.ResNet | networks.SmallNetwork)  # others may count on the usual layout
+        x, seen = x.contiguous(memory_format=torch.channels_last if is_ours else torch.contiguous_format), []
+        # In bfloat16 on a CPU, torch gives garbage gradients for a strided convolution of a map one pixel wide. Narrow
+        # images or the user's module may lead to one. Outside training, that module also answers as it does for them.
+        may_round = (is_ours and x.shape[3] > 16) or (self.training and x.is_cuda)
+        precision = mixed_precision(x.device) if may_round else nullcontext()
+        last = [nn.Identity(), *(part for part in self.body.modules() if isinstance(part, nn.Linear))][-1]
+        with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])), precision:
             logits = self.body(x)
         return logits.float(), (seen[-1] if seen else logits).reshape(len(x), -1).float()
 
 
-def new_classifier(learner: Any, sample: Tensor, kernel: Chain, classes: int, side: int | None = None) -> Classifier:
-    """An untrained network by name, or a copy of the user's module, for source images like `sample` and this camera.
+def new_classifier(learner: Any, sample: Tensor, classes: int, side: int | None = None) -> Classifier:
+    """An untrained network by name, or a copy of the user's module, for source images like `sample`.
 
     `side` is the longer side of its input, if the user chose that.
     """
@@ -78,8 +79,10 @@ def new_classifier(learner: Any, sample: Tensor, kernel: Chain, classes: int, si
         return tuple(max(round(n * (side or default) / own), 4) for n in sample.shape[2:])
 
     if isinstance(learner, nn.Module):
-        classifier = wrapped(learner, sample, classes, size(own))
-    elif learner in ("auto", "small"):
+        if not any(parameter.requires_grad for parameter in learner.parameters()):
+            raise InputError("The network has no parameter that requires a gradient, so it cannot be trained.")
+        return wrapped(learner, sample, classes, size(own))
+    if learner in ("auto", "small"):
         inputs = size(min(max(own, 16), 64))
         classifier = Classifier(networks.SmallNetwork(resized(sample, inputs), classes), inputs, channels)
     elif learner == "resnet18":
@@ -87,8 +90,7 @@ def new_classifier(learner: Any, sample: Tensor, kernel: Chain, classes: int, si
         classifier = Classifier(networks.ResNet(classes, small_stem=max(inputs) <= 64), inputs, 3)
     else:
         classifier = Classifier(networks.pretrained(learner, classes), size(min(max(2 * own, 64), 224)), 3)
-    classifier.restorer = fit_restorer(sample, kernel, classifier.prepared)
-    return classifier if isinstance(learner, nn.Module) else classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return classifier.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def learner_kind(learner: Any) -> str:

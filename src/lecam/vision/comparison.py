@@ -33,7 +33,7 @@ def baselines(
 
 def baseline(method: str, problem: ImageProblem, options: ImageOptions, weight: float | None = None) -> Models:
     """Train one method with lecam's network, optimiser and augmentation."""
-    network, course = prepare(problem, options, Chain())
+    network, course = prepare(problem, options)
     weight = WEIGHTS[method] if weight is None else weight
     if method == "cyclegan":
         return _translated(problem, network, course, weight)

@@ -18,11 +18,12 @@ from lecam.kernels import Chain, Kernel
 from lecam.kernels.saving import from_description, read_kernel
 from lecam.vision import framing, kernels
 from lecam.vision.expressive import EXPRESSIVE
-from lecam.vision.images import Images, white
+from lecam.vision.images import Images
 from lecam.vision.kernels.base import luma, with_channels
 from lecam.vision.kernels.jpeg import last_quality
 from lecam.vision.kernels.optics import resized
 from lecam.vision.moments import Moments
+from lecam.vision.pixels import white
 from lecam.vision.recipe import PARTS, Recipe
 from lecam.vision.search import search, toned
 from lecam.vision.simulator import ImageSimulator

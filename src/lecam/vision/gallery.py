@@ -6,14 +6,15 @@ import numpy as np
 import torch
 
 from lecam.kernels import Chain
-from lecam.vision.images import as_pixels
 from lecam.vision.kernels.base import with_channels
 from lecam.vision.kernels.optics import resized
+from lecam.vision.pixels import as_pixels
 from lecam.vision.problem import ImageProblem
 from lecam.vision.simulator import degraded
 from lecam.vision.statistics import ring_spectrum
 
-SHOWN, SHOWN_SIDE, MEASURED = 8, 112, 500
+SHOWN, SHOWN_SIDE = 8, 112
+MEASURED, MEASURED_PIXELS = 500, 2**24
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,13 @@ class Gallery:
     @classmethod
     def of(cls, problem: ImageProblem, kernel: Chain, seed: int) -> "Gallery":
         """Large images show a central part, at a scale that keeps the target's pixels visible."""
-        generator, rows, target = (
-            torch.Generator().manual_seed(seed),
-            problem.source.shuffled(seed)[:MEASURED],
-            problem.target,
-        )
+        generator, target = torch.Generator().manual_seed(seed), problem.target
+        count = np.clip(MEASURED_PIXELS // np.prod(problem.source.size), 2 * SHOWN, MEASURED)
+        rows = problem.source.shuffled(seed)[:count]
         sides = {
             "source": problem.source.batches(rows),
             "simulated": (degraded(kernel, x, generator) for x in problem.source.batches(rows)),
-            "target": target.batches(target.shuffled(seed)[:MEASURED]),
+            "target": target.batches(target.shuffled(seed)[:count]),
         }
         share, pictures, spectra = min(SHOWN_SIDE / max(target.size), 1), {}, {}
         for name, batches in sides.items():

@@ -1,7 +1,7 @@
 """A set of images of one size, which may be larger than memory."""
 
-import tempfile
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
@@ -9,15 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
 from lecam.data.findings import Finding
-from lecam.errors import InputError
-
-MOST_IN_MEMORY = 2**28
-"""Pixels of more bytes than this lie in a temporary file, and are read as they are needed."""
-BATCH_VALUES = 2**19
+from lecam.vision.pixels import BATCH_VALUES, as_tensor
 
 
 @dataclass(frozen=True)
@@ -57,6 +52,10 @@ class Images:
         """Some of the images as floats from 0 to 1, (n, channels, height, width)."""
         return as_tensor(self.pixels[rows])
 
+    def few(self, rows: np.ndarray, count: int = 32) -> Tensor:
+        """The first `count` of these images, or fewer if they are large."""
+        return self.tensor(rows[: min(count, 2**23 // math.prod(self.size) or 1)])
+
     def batches(self, rows: np.ndarray | None = None) -> Iterator[Tensor]:
         """These images, or all of them, a few at a time."""
         rows = np.arange(len(self)) if rows is None else rows
@@ -68,55 +67,16 @@ class Images:
         return pd.DataFrame({"file": self.files} if self.files else {"image": np.arange(len(self)) + 1})
 
 
-def white(dtype: Any) -> int:
-    """The value of a white pixel."""
-    return 1 if np.dtype(dtype).kind == "f" else np.iinfo(dtype).max
+@dataclass(frozen=True)
+class Survey:
+    """Images whose headers have been read, and whose pixels `decode` will give."""
 
+    decode: Callable[[], np.ndarray]
+    name: str
+    labels: pd.Series | None
+    files: list[str] | None
+    findings: list[Finding]
 
-def as_tensor(pixels: np.ndarray) -> Tensor:
-    """Stored pixels, channels last, as floats from 0 to 1, channels first."""
-    return torch.from_numpy(np.array(pixels.transpose(0, 3, 1, 2), np.float32, order="C")).div_(white(pixels.dtype))
-
-
-def as_pixels(x: Tensor, dtype: Any = np.uint8) -> np.ndarray:
-    """Undo `as_tensor`."""
-    x = x.detach().cpu().permute(0, 2, 3, 1)
-    return (x if white(dtype) == 1 else (x.clamp(0, 1) * white(dtype)).round()).numpy().astype(dtype)
-
-
-def storage(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Room for pixels: in memory if they are few, and else in a file that vanishes with the array."""
-    if np.prod(shape) * np.dtype(dtype).itemsize <= MOST_IN_MEMORY:
-        return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.memmap(file, dtype, "w+", shape=shape)
-
-
-def checked(pixels: np.ndarray, where: str) -> np.ndarray:
-    """An array of images in the form that `Images` keeps: alpha is laid over mid-grey, and grey has a channel."""
-    if pixels.ndim not in (3, 4) or not pixels.size or pixels.dtype.kind not in "buif":
-        raise InputError(
-            f"Images must be numbers of shape (n, height, width, channels), but {where} has {pixels.shape}."
-        )
-    pixels = pixels[..., None] if pixels.ndim == 3 else pixels
-    if pixels.shape[3] > 4:
-        hint = " Channels come last: try transpose(0, 2, 3, 1)." * (pixels.shape[1] <= 4)
-        raise InputError(f"Images may have 1 to 4 channels, but those in {where} have {pixels.shape[3]}.{hint}")
-    if pixels.dtype.kind == "f":
-        if not (pixels.min() >= -4 and pixels.max() <= 4):
-            found = (
-                f"run from {pixels.min():g} to {pixels.max():g}" if np.isfinite(pixels).all() else "are not all finite"
-            )
-            raise InputError(f"Float pixels must run from 0 (black) to 1 (white), but those in {where} {found}.")
-    elif pixels.dtype.kind == "b":
-        pixels = pixels.astype(np.float32)
-    elif pixels.dtype.kind != "u" or pixels.dtype.itemsize > 2:
-        if pixels.min() < 0 or pixels.max() > 255:
-            raise InputError(
-                f"Pixels of type {pixels.dtype} must be 0 to 255; convert {where} to uint16, or to 0 to 1."
-            )
-        pixels = pixels.astype(np.uint8)
-    if pixels.shape[3] in (2, 4):
-        x = as_tensor(pixels)
-        return as_pixels(0.5 + x[:, -1:] * (x[:, :-1] - 0.5), pixels.dtype)
-    return pixels
+    def read(self) -> Images:
+        """Decode them."""
+        return Images(self.decode(), self.name, self.labels, self.files, self.findings)

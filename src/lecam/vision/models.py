@@ -43,21 +43,18 @@ class Router:
     def fit(cls, network: Classifier, source: Images, target: Images, seed: int) -> "Router":
         """Linear discriminant analysis, on some images of each side."""
         sides = [(side, side.shuffled(seed)[:MOST_ROUTED]) for side in (source, target)]
-        spread = float(source.tensor(sides[0][1][:32]).std()) + 1e-3
+        spread = float(source.few(sides[0][1]).std()) + 1e-3
         a, b = (np.vstack([_statistics(network, x, spread) for x in side.batches(rows)]) for side, rows in sides)
         covariance = np.cov(a.T, ddof=0) + np.cov(b.T, ddof=0)
         weights = np.linalg.solve(covariance + np.diag(0.02 * covariance.diagonal() + 1e-9), b.mean(0) - a.mean(0))
-        low, high, (wide_a, wide_b) = (
-            a.mean(0) @ weights,
-            b.mean(0) @ weights,
-            ((s @ weights).std() + 1e-9 for s in (a, b)),
-        )
+        low, high = a.mean(0) @ weights, b.mean(0) @ weights
+        wide_a, wide_b = ((side @ weights).std() + 1e-9 for side in (a, b))
         return cls(spread, weights, float(-low - (high - low) * wide_a / (wide_a + wide_b)))
 
-    def is_target(self, network: Classifier, images: Images) -> np.ndarray:
+    def is_target(self, network: Classifier, images: Images, rows: np.ndarray | None = None) -> np.ndarray:
         """Which images look like the target's."""
         return np.concatenate(
-            [_statistics(network, x, self.spread) @ self.weights + self.bias > 0 for x in images.batches()]
+            [_statistics(network, x, self.spread) @ self.weights + self.bias > 0 for x in images.batches(rows)]
         )
 
 
@@ -87,6 +84,13 @@ class Models:
             rows = np.flatnonzero(routed == is_target)
             probabilities[rows] = self.probabilities(images, "target" if is_target else "source", rows)
         return probabilities
+
+    def seem_from_the_other(self, images: Images, domain: str) -> bool:
+        """Whether nearly all of a sample of these images look like the other camera's."""
+        if not self.router or domain == "mixed" or len(images) < 8:
+            return False
+        rows = np.linspace(0, len(images) - 1, min(len(images), 50)).astype(int)
+        return bool(np.mean(self.router.is_target(self.network, images, rows) != (domain == "target")) > 0.9)
 
 
 def fit_sharpness(logits: np.ndarray, y: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from typing import Any
 
 import torch
@@ -111,6 +112,7 @@ def pretrained(name: str | os.PathLike[str], classes: int) -> ResNet:
     return network
 
 
+@cache
 def _downloaded(name: str) -> str:
     with needs("vision"):
         from huggingface_hub import hf_hub_download

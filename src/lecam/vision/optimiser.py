@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lecam.vision.devices import mixed_precision
+
 
 class Orthogonal(torch.optim.Optimizer):
     """Momentum whose update is made nearly orthogonal (Muon, by Jordan and others), on filters of constant norm."""
@@ -19,7 +21,8 @@ class Orthogonal(torch.optim.Optimizer):
             for weights in group["params"]:
                 velocity = self.state[weights].setdefault("velocity", torch.zeros_like(weights))
                 velocity.mul_(group["momentum"]).add_(weights.grad)
-                update = _orthogonal(weights.grad.add(velocity, alpha=group["momentum"]).flatten(1))
+                with mixed_precision(weights.device):
+                    update = _orthogonal(weights.grad.add(velocity, alpha=group["momentum"]).flatten(1))
                 weights.mul_(len(weights) ** 0.5 / weights.norm()).sub_(update.view(weights.shape), alpha=group["lr"])
 
 

@@ -11,7 +11,7 @@ from lecam.errors import InputError
 from lecam.vision.classifier import learner_kind
 from lecam.vision.devices import device_named
 from lecam.vision.fitting import parse_kernel
-from lecam.vision.reading import MAX_SIDE, MOST_SIDE
+from lecam.vision.sizes import MAX_SIDE, MOST_SIDE
 
 
 @dataclass(frozen=True)

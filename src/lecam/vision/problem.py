@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,14 @@ import pandas as pd
 from torch import Tensor
 
 from lecam.data.findings import Finding, listing
-from lecam.data.names import text
 from lecam.data.outcome import Outcome
 from lecam.errors import InputError
 from lecam.vision.images import Images
-from lecam.vision.reading import MAX_SIDE, read_images
+from lecam.vision.labels import classes_of
+from lecam.vision.reading import survey
+from lecam.vision.sizes import MAX_SIDE, Sizing
 
 MOST_HELD = 2000
-_NO_LABEL = ("", "-1", "unlabelled", "unlabeled", "unknown", "unsorted")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class ImageProblem:
     @cached_property
     def sample(self) -> Tensor:
         """A few of the training images."""
-        return self.source.tensor(self.train[: np.clip(2**19 // np.prod(self.source.size), 32, 512)])
+        return self.source.few(self.train, np.clip(2**19 // np.prod(self.source.size), 32, 512))
 
     @property
     def shares(self) -> np.ndarray:
@@ -45,8 +44,9 @@ class ImageProblem:
 
 def pose(source: Any, target: Any, seed: int = 0, max_side: int = MAX_SIDE) -> tuple[ImageProblem, Images]:
     """Read both sides, and give the problem beside the target with any labels that it has."""
-    source, target = (read_images(side, max_side=max_side) for side in (source, target))
-    outcome, y = classes_of(source)
+    surveys = [survey(side, Sizing(max_side)) for side in (source, target)]
+    outcome, y = classes_of(surveys[0])
+    source, target = (side.read() for side in surveys)
     rows = source.shuffled(seed)
     rows, findings = rows[y[rows] >= 0], [*source.findings, *target.findings]
     if unlabelled := (y < 0).sum():
@@ -62,33 +62,3 @@ def pose(source: Any, target: Any, seed: int = 0, max_side: int = MAX_SIDE) -> t
     held = pd.Series(y[rows]).groupby(y[rows]).cumcount().to_numpy() < np.maximum(counts * share, 1).round()[y[rows]]
     problem = ImageProblem(source, replace(target, labels=None), outcome, y, rows[~held], rows[held], findings)
     return problem, target
-
-
-def classes_of(source: Images) -> tuple[Outcome, np.ndarray]:
-    """The source's classes, and each image's code among them, or -1 if it has none."""
-    if source.labels is None or (known := source.labels.dropna().rename("label")).empty:
-        raise InputError(
-            f"The images in {source.name} have no labels. Put each class in a subfolder of its own, or give an array "
-            "named labels in the npz file, or (images, labels) in Python."
-        )
-    folders = {PurePosixPath(file).parts[:-1][:2] for file in source.files or ()} - {()}
-    inner = [parts[1] for parts in folders if len(parts) == 2]
-    if len(inner) == len(folders) > 0 and len(set(inner)) * known.nunique() == len(inner) and len(set(inner)) > 1:
-        raise InputError(
-            f"Each folder in {source.name} ({listing(known.unique(), 3)}) has the same subfolders "
-            f"({listing(sorted(set(inner)), 3)}), so it is unclear which are the classes. Give the folder whose "
-            "subfolders are the classes."
-        )
-    if known.nunique() < 2:
-        raise InputError(f"Every image in {source.name} has the class {known.iloc[0]!r}, so there is nothing to learn.")
-    outcome = Outcome.infer(known, known, "classification")
-    return outcome, np.nan_to_num(outcome.encode(source.labels, source.name), nan=-1).astype(int)
-
-
-def target_codes(outcome: Outcome, labels: pd.Series, where: str) -> np.ndarray:
-    """Class codes; -1 for a class that the source lacks, and NaN where the label says that there is none."""
-    spelt = labels.astype(object).map(text, na_action="ignore")
-    is_class = spelt.isin(list(map(text, outcome.classes or ())))
-    numbers = pd.to_numeric(spelt, errors="coerce").dropna().map(text)  # a spreadsheet may have made 1.0 of 1
-    spelt = spelt.where(is_class, numbers.reindex(spelt.index).astype(object).combine_first(spelt))
-    return outcome.encode(spelt.where(is_class | ~spelt.astype(str).str.lower().isin(_NO_LABEL)), where)

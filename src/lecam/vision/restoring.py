@@ -14,7 +14,7 @@ from lecam.vision.kernels import Zoom
 from lecam.vision.simulator import degraded
 
 SIDE = 7
-MOST_PIXELS = 2**18
+MOST_PIXELS, WINDOW = 2**18, 256
 LEAST_NOISE = 0.04
 """Noise that the filter always allows for, in standard deviations of the pixels, which keeps its gain moderate."""
 
@@ -25,7 +25,7 @@ def fit_restorer(sample: Tensor, kernel: Chain, prepared: Callable[[Tensor], Ten
         return nn.Identity()
     generator, reframing = torch.Generator().manual_seed(0), Chain(*(step for step in kernel if isinstance(step, Zoom)))
     sample = sample[: max(MOST_PIXELS // prepared(sample[:1])[0, 0].numel(), 8)]
-    clean, seen = (prepared(degraded(steps, sample, generator)) for steps in (reframing, kernel))
+    clean, seen = (_centre(prepared(degraded(steps, sample, generator))) for steps in (reframing, kernel))
     patches = functional.unfold(functional.pad(seen, (SIDE // 2,) * 4, "replicate"), SIDE).transpose(0, 1).flatten(1)
     joint = torch.cat([patches, clean.transpose(0, 1).flatten(1)])
     (inputs, outputs), covariance = joint.mean(1).split(k := len(patches)), joint.cov().double()
@@ -36,3 +36,8 @@ def fit_restorer(sample: Tensor, kernel: Chain, prepared: Callable[[Tensor], Ten
     layer = nn.Conv2d(len(outputs), len(outputs), SIDE, padding=SIDE // 2, padding_mode="replicate")
     layer.load_state_dict({"weight": weights.view(layer.weight.shape), "bias": outputs - weights.float() @ inputs})
     return layer.requires_grad_(False)
+
+
+def _centre(x: Tensor) -> Tensor:
+    top, left = (max(side - WINDOW, 0) // 2 for side in x.shape[2:])
+    return x[:, :, top : top + WINDOW, left : left + WINDOW]

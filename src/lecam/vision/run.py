@@ -1,12 +1,13 @@
 """The main job for images: fit the camera, train one network for both domains, and assess it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import bdtrc
 
 from lecam.data.findings import Finding
 from lecam.kernels import Chain
@@ -24,10 +25,13 @@ from lecam.vision.lessons import Joint, Lesson
 from lecam.vision.models import Models, Reading, Router, fit_sharpness
 from lecam.vision.options import ImageOptions
 from lecam.vision.problem import ImageProblem
+from lecam.vision.restoring import fit_restorer
 from lecam.vision.training import Course, default_epochs, train
 from lecam.vision.verdict import Judgement, judge
 
 Progress = Callable[[str], None]
+TRAINING_PIXELS = 2**23
+"""The most in one batch."""
 _REMEDIES = {
     "none": ("source-only", "No change of camera was found, so the network is trained on the source as it is."),
     "class-shares": ("class-shares", "Only the class shares differ, so the probabilities are corrected for them."),
@@ -50,10 +54,12 @@ def adapt(problem: ImageProblem, options: ImageOptions, progress: Progress = lam
     """Run the whole job. The target's labels are not in the problem, and so cannot steer it."""
     loss, seed, classes = options.loss_for(problem.outcome), options.seed, problem.outcome.count
     own = options.source_model and wrapped(options.source_model, problem.sample, classes, problem.source.size)
+    network, course = prepare(problem, options)
     progress("Fitting the camera")
     choice = "none" if options.assume == "class-shares" and options.kernel == "auto" else options.kernel
     camera = fit_camera(problem.source, problem.y, problem.target, choice, seed)
-    network, course = prepare(problem, options, camera.kernel)
+    with seeded(seed):
+        network.restorer = fit_restorer(problem.sample, camera.kernel, network.prepared)
     flags = _seen_before(network, problem) if course.kind == "own" else []
     checked, lesson = problem.target.shuffled(seed), Lesson(camera.kernel)
     if options.joint:
@@ -110,18 +116,18 @@ def adapt(problem: ImageProblem, options: ImageOptions, progress: Progress = lam
     return Adapted(with_labels_needed(record, loss), models, camera.kernel, loss, checkpoint)
 
 
-def prepare(problem: ImageProblem, options: ImageOptions, kernel: Chain) -> tuple[Classifier, Course]:
-    """The untrained network for this camera, and its course."""
+def prepare(problem: ImageProblem, options: ImageOptions) -> tuple[Classifier, Course]:
+    """The untrained network, and its course."""
     with seeded(options.seed):
-        network = new_classifier(options.learner, problem.sample, kernel, problem.outcome.count, options.size)
+        network = new_classifier(options.learner, problem.sample, problem.outcome.count, options.size)
     network.mirror = (
         is_mirror_safe(problem.source, problem.y, problem.train) if options.mirror is None else options.mirror
     )
     kind = learner_kind(options.learner)
     epochs = options.epochs or default_epochs(len(problem.train), kind)
-    return network, Course(
-        problem.source, problem.y, problem.train, epochs, kind, device_named(options.device), options.seed
-    )
+    largest = int(np.clip(TRAINING_PIXELS // max(map(math.prod, (network.size, problem.source.size))), 2, 128))
+    device = device_named(options.device)
+    return network, Course(problem.source, problem.y, problem.train, epochs, kind, device, options.seed, largest)
 
 
 def _checkpoint(
@@ -141,7 +147,7 @@ def _seen_before(network: Classifier, problem: ImageProblem) -> list[Finding]:
     y = problem.y[problem.held]
     hits = (network.logits(problem.source.batches(problem.held), "source").argmax(1) == y).sum()
     chance = np.bincount(y).max() / len(y)
-    if binomtest(int(hits), len(y), (2 * chance + 1) / 3, alternative="greater").pvalue > 0.01:
+    if bdtrc(hits - 1, len(y), (2 * chance + 1) / 3) > 0.01:
         return []
     message = (
         "The learner already knows these classes, so it may have seen the images that would test it, and only target "

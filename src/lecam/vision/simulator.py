@@ -10,7 +10,7 @@ from torch import Tensor
 from lecam.data.findings import Finding
 from lecam.errors import InputError
 from lecam.kernels import Chain
-from lecam.vision.images import as_pixels, as_tensor, checked, storage
+from lecam.vision.pixels import as_pixels, as_tensor, conformed, gathered
 from lecam.vision.reading import read_images
 
 
@@ -30,12 +30,8 @@ class ImageSimulator:
     def sample(self, images: Any, seed: int = 0) -> np.ndarray:
         """Degrade each image of an array, folder or npz file once, giving an array of their type, channels last."""
         images, generator = read_images(images, size=self.size), torch.Generator().manual_seed(seed)
-        pixels, done = None, 0
-        for batch in images.batches():
-            part = as_pixels(degraded(self.kernel, batch, generator), images.pixels.dtype)
-            pixels = storage((len(images), *part.shape[1:]), part.dtype) if pixels is None else pixels
-            pixels[done : done + len(part)], done = part, done + len(part)
-        return np.asarray(pixels)
+        parts = (as_pixels(degraded(self.kernel, x, generator), images.pixels.dtype) for x in images.batches())
+        return np.asarray(gathered(parts, len(images)))
 
     def __call__(self, image: Any) -> Any:
         """Act as a transform, with torch's global randomness, and give the form that came in.
@@ -43,7 +39,8 @@ class ImageSimulator:
         It takes a tensor, (channels, height, width) or a batch of them, an array with channels last, or a Pillow image.
         """
         if not isinstance(image, Tensor):
-            pixels = checked(np.asarray(image.convert("RGB") if getattr(image, "palette", 0) else image)[None], "it")
+            pixels = np.asarray(image.convert("RGB") if getattr(image, "palette", 0) else image)[None]
+            pixels = conformed(pixels, pixels.shape[1:3], "it")
             pixels = as_pixels(self(as_tensor(pixels)), pixels.dtype)[0]
             if isinstance(image, np.ndarray):
                 return pixels[..., 0] if image.ndim == 2 else pixels

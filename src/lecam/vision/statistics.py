@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from scipy.signal.windows import tukey
 from torch import Tensor
 
 from lecam.vision.kernels.base import luma
@@ -29,8 +28,9 @@ def ring_spectrum(x: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies in cycles per pixel, and each image's mean power at them, over its channels."""
     rings = max(min(x.shape[2:]) // 2, 2)
     ring = (_frequencies(*x.shape[2:])[0] * 2 * rings).round().long().flatten()
-    masks = (ring[:, None] == torch.arange(1, rings + 1)).float()
-    return np.arange(1, rings + 1) / (2 * rings), (_power(x) @ (masks / masks.sum(0).clamp_min(1))).numpy()
+    counts = ring.bincount(minlength=rings + 1).clamp_min(1)
+    means = x.new_zeros(len(x), len(counts)).index_add_(1, ring, _power(x)) / counts
+    return np.arange(1, rings + 1) / (2 * rings), means[:, 1 : rings + 1].numpy()
 
 
 def _power(x: Tensor) -> Tensor:
@@ -68,8 +68,14 @@ def _texture(grey: Tensor, floor: float) -> Tensor:
 
 @cache
 def _window(height: int, width: int) -> Tensor:
-    window = np.outer(*(tukey(side + 2, 0.6)[1:-1] for side in (height, width)))
+    window = np.outer(*(_taper(side) for side in (height, width)))
     return torch.tensor(window / np.sqrt(np.mean(window**2)), dtype=torch.float32)
+
+
+def _taper(side: int) -> np.ndarray:
+    """Tukey's window, which fades over 30% at each end. SciPy's takes a third of a second to import."""
+    place = np.arange(1, side + 1) / (side + 1)
+    return np.sin(np.pi / 2 * (np.minimum(place, 1 - place) / 0.3).clip(max=1)) ** 2
 
 
 def _frequencies(height: int, width: int) -> tuple[Tensor, Tensor]:

@@ -34,11 +34,12 @@ class Course:
     kind: str = "new"
     device: torch.device = torch.device("cpu")
     seed: int = 0
+    largest_batch: int = 128
 
     @property
     def batch(self) -> int:
         """Few images get small batches, and so enough steps."""
-        return min(len(self.rows), 128, max(32, int(self.epochs * len(self.rows)) // 2400 * 8))
+        return min(len(self.rows), self.largest_batch, max(32, int(self.epochs * len(self.rows)) // 2400 * 8))
 
     @property
     def steps(self) -> int:
@@ -91,8 +92,6 @@ def train(
 
 def _optimisers(classifier: Classifier, lesson: Lesson, course: Course) -> list[Optimizer]:
     free = [parameter for parameter in classifier.parameters() if parameter.requires_grad]
-    if not free:
-        raise InputError("The network has no parameter that requires a gradient, so it cannot be trained.")
     filters = [parameter for parameter in free if parameter.ndim == 4 and course.kind == "new"]
     rest = [parameter for parameter in free if parameter.ndim != 4 or course.kind != "new"]
     groups = [

@@ -8,20 +8,27 @@ import numpy as np
 
 from lecam.errors import InputError, needs
 from lecam.results.folder import drafting
-from lecam.vision.images import Images, as_pixels, as_tensor
+from lecam.vision.images import Images
+from lecam.vision.pixels import as_pixels, as_tensor
+
+
+def check_image_output(output: Path) -> None:
+    """Refuse all but an npz file and a folder that is new or empty."""
+    is_taken = output.exists() and (output.is_file() or any(output.iterdir()))
+    if output.is_dir() if output.suffix.lower() == ".npz" else output.suffix or is_taken:
+        raise InputError(f"Images are written to an .npz file or to a new folder, which {output} is not.")
 
 
 def write_images(pixels: np.ndarray, originals: Images, output: Path) -> None:
-    """Keep the originals' labels and, in a folder, their paths. A folder must be new or empty."""
+    """Keep the originals' labels and, in a folder, their paths."""
     labels = originals.labels
     if output.suffix.lower() == ".npz":
+        output.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=output.parent, prefix=".lecam-") as scratch:
             arrays = {} if labels is None else {"labels": np.array(labels.fillna("").tolist())}
             np.savez(draft := Path(scratch, "images.npz"), allow_pickle=False, images=pixels, **arrays)
             draft.replace(output)
         return
-    if output.suffix or (output.exists() and (output.is_file() or any(output.iterdir()))):
-        raise InputError(f"Images are written to an .npz file or to a new folder, which {output} is not.")
     with needs("vision"):
         from imagecodecs import png_encode
 
