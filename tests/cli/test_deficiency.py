@@ -89,3 +89,41 @@ def test_labelled_data_sets(run):
 def test_bad_input_names_its_cause(run, second, options, message):
     result = run(RAPID, second, *options)
     assert result.exit_code == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "Export\n\nState ;P;N\nWELL;0,25;0,75\n\n Ill;0,75;0,25\n",
+        'state,Row total,p,n\nill,"4,000",3000,1000\nwell,"2,000,000",500000,1500000\n',
+        "state,p,q,N\nill,75,25,100\nwell,50,150,200\n",
+    ],
+    ids=["spellings", "total first", "total named N"],
+)
+def test_untidy_tables_give_the_clean_answer(run, second):
+    found = json.loads(run(RAPID, second, "--json", "--no-plot").stdout)
+    assert (found["forward"]["deficiency"], found["backward"]["deficiency"]) == pytest.approx((0, 0.15))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("0.7,0.2,0.1\n0.1,0.8,0.1\n0,0,1\n", "0.6,0.3,0.1\n0.1,0.8,0.1\n0,0,1\n", "looks like a row"),
+        ("ill,90,10\nwell,5,95\nold,50,50\n", "ill,60,40\nwell,5,95\nold,50,50\n", "looks like a row"),
+        ("dose,p,n\n10,90,10\n50,5,95\n", "dose,p,n\n50,25,75\n10,75,25\n", "head it 'state'"),
+        (RAPID, "s,p,n,Total\nill,75,20,100\nwell,20,75,100\n", "'Total' is not the sum"),
+        (RAPID, "s,p,q,Gesamt\nill,75,25,100\nwell,50,150,200\n", "'Gesamt' is the sum"),
+        (RAPID, "p,n\n" + "0.5,0.5\n" * 1001, "up to 1,000 true states"),
+    ],
+    ids=["headless", "headless counts", "numbered states", "wrong total", "unknown total", "too many states"],
+)
+def test_tables_that_could_be_misread_are_refused(run, first, second, message):
+    result = run(first, second, "--no-plot")
+    assert result.exit_code == 2 and message in result.stderr
+
+
+def test_data_sets_may_spell_their_labels_and_columns_differently():
+    clean = pd.DataFrame({"y": ["ill"] * 40 + ["well"] * 40, "test": list("+++-" * 10 + "+---" * 10), "site": 1})
+    untidy = clean.assign(y=["ILL"] * 39 + ["ill"] + ["Well"] * 40).rename(columns=str.upper)
+    found = compare_instruments(clean, untidy, label="y", ignore=["site"])
+    assert [each.counts.tolist() for each in found.instruments.values()] == [[[30, 10], [10, 30]]] * 2

@@ -187,3 +187,9 @@ def test_wide_bandwidths_are_blind_to_a_large_total_variation(bandwidth, mmd):
     p, q = stats.norm.pdf(grid), stats.norm.pdf(grid, [[-0.9463], [0.9463]], spread).mean(0)
     assert integrate.trapezoid(abs(p - q), grid) / 2 == pytest.approx(0.40013871409, abs=1e-4)
     assert dv.mmd_squared(grid, grid, bandwidth, x_weights=p, y_weights=q) ** 0.5 == pytest.approx(mmd, abs=1e-9)
+
+
+def test_frames_with_other_columns_are_not_matched_by_position():
+    frame = pd.DataFrame({"a": [0.0, 1.0], "b": [5.0, 7.0]})
+    with pytest.raises(InputError, match="matched by name"):
+        dv.energy_distance(frame, frame[["b", "a"]].rename(columns=str.upper))

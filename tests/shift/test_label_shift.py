@@ -138,3 +138,8 @@ def test_a_blind_classifier_is_refused(estimate):
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_measurements_are_not_taken_for_classes():
+    with pytest.raises(InputError, match="limit is 5,000 classes"):
+        shift.bbse(*[np.arange(6000) / 7] * 3)

@@ -18,7 +18,7 @@ from lecam.data.trust import Trusted
 from lecam.errors import InputError
 from lecam.genomics.cells.answers import Answers, name_prints, score
 from lecam.genomics.cells.contents import KINDS, Contents
-from lecam.genomics.cells.files import CellData, anndata, open_cells, write_annotated, write_cells
+from lecam.genomics.cells.files import CellData, anndata, h5py, open_cells, write_annotated, write_cells
 from lecam.genomics.cells.model import UNKNOWN
 from lecam.genomics.cells.problem import labels_in
 from lecam.genomics.cells.simulator import CellSimulator
@@ -132,7 +132,7 @@ class CellResult(Result):
     def open(cls, path: Path, record: Record, trusted: Trusted) -> Self:
         with folder.reading(path, folder.MODEL):
             contents = archive.unpack((path / folder.MODEL).read_bytes(), KINDS, [].__getitem__)
-        return cls(record, contents, folder.saved_tables(path), partial(copyfile, path.resolve() / folder.CELLS))
+        return cls(record, contents, folder.saved_tables(path), partial(_copy_cells, path.resolve()))
 
     def _write_models(self, draft: Path) -> None:
         (draft / folder.MODEL).write_bytes(archive.pack(self._contents, KINDS))
@@ -163,6 +163,12 @@ class CellResult(Result):
             fault = f"is not the target's at that {ROW}" if numbers else "is not in the target exactly once"
             raise InputError(f"The cell {names[strangers].iloc[0]!r} of {table.name} {fault}.")
         return table.name, labels.dropna(), known[rows]
+
+
+def _copy_cells(result: Path, destination: Path) -> None:
+    with folder.reading(result, folder.CELLS):
+        h5py.File(result / folder.CELLS).close()  # which finds a file that is cut short
+    copyfile(result / folder.CELLS, destination)
 
 
 def _table(names: pd.Index, probabilities: np.ndarray, classes: list[Any]) -> pd.DataFrame:

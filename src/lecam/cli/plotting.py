@@ -11,9 +11,10 @@ def plot_options(default: str) -> Callable[[Any], Any]:
     """Add `--plot FILE`, checked before the work starts, and `--no-plot`."""
 
     def checked(ctx: click.Context, parameter: click.Parameter, path: Path) -> Path:
-        from lecam.report.plot_files import check_plot_path
+        if not ctx.params["no_plot"]:
+            from lecam.report.plot_files import check_plot_path
 
-        check_plot_path(path)
+            check_plot_path(path)
         return path
 
     where = click.option(
@@ -25,7 +26,7 @@ def plot_options(default: str) -> Callable[[Any], Any]:
         callback=checked,
         help="Where to draw the plot.",
     )
-    nowhere = click.option("--no-plot", is_flag=True, help="Write no file.")
+    nowhere = click.option("--no-plot", is_flag=True, is_eager=True, help="Write no file.")
     return lambda command: where(nowhere(command))
 
 

@@ -1,12 +1,14 @@
 """A lower confidence bound on total variation, from a classifier that tells two samples apart."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lecam.divergences.samples import Rows, check_samples, halves
 from lecam.errors import InputError
+
+if TYPE_CHECKING:
+    from lecam.divergences.samples import Rows
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,25 @@ def tv_lower_bound(x_flagged: float, n: float, y_flagged: float, m: float, alpha
 
 
 def classifier_tv_bound(
-    x: Rows,
-    y: Rows,
+    x: "Rows",
+    y: "Rows",
     *,
     alpha: float = 0.05,
     classifier: Any = None,
-    x_weights: Rows = None,
-    y_weights: Rows = None,
+    x_weights: "Rows" = None,
+    y_weights: "Rows" = None,
     seed: int = 0,
 ) -> TVBound:
     """Train a scikit-learn classifier (by default, boosted trees) on half the rows, and score it on the rest.
 
     A bound of zero proves nothing. With weights, the bound uses effective sample sizes and is approximate.
     """
-    from sklearn.base import (
-        clone,
-    )  # imported here: scikit-learn takes a second that the distances do not need
+    # Imported here: the distances do without scikit-learn, and `tv_lower_bound` without torch too.
+    from sklearn.base import clone
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.utils.validation import has_fit_parameter
+
+    from lecam.divergences.samples import check_samples, halves
 
     train, test = halves(check_samples(x, y, x_weights, y_weights), seed)
     (x, y, a, b), (x_test, y_test, a_test, b_test) = (

@@ -48,7 +48,12 @@ def check_samples(x: Rows, y: Rows, x_weights: Rows = None, y_weights: Rows = No
     """Check two samples and their weights, and bring them to one device and precision."""
     tensors = [value for value in (x, y, x_weights, y_weights) if isinstance(value, Tensor)]
     device = tensors[0].device if tensors else None
-    if hasattr(x, "columns") and hasattr(y, "columns") and set(x.columns) == set(y.columns):
+    if hasattr(x, "columns") and hasattr(y, "columns"):
+        if unmatched := set(x.columns) ^ set(y.columns):
+            raise InputError(
+                f"Only one of x and y has the columns {sorted(map(str, unmatched))[:6]}. Frames are matched by name; "
+                "give arrays to match by position."
+            )
         y = y[list(x.columns)]
     x, y = _matrix(x, "x"), _matrix(y, "y")
     if x.shape[1] != y.shape[1]:

@@ -7,34 +7,27 @@ from scipy.optimize import linprog
 
 from lecam.errors import InputError
 
-MOST_COEFFICIENTS = 5_000_000
+MOST_COEFFICIENTS, COEFFICIENTS_AT_ONCE = 5_000_000, 4000
 Term = tuple[ArrayLike, ArrayLike, ArrayLike]  # rows, columns and coefficients, which broadcast together
 
 
 def deficiency_program(
     p: np.ndarray, q: np.ndarray, prior: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best kernel K, and the witness's prior and loss.
-
-    Minimises Σ_z u[t,z], at its largest or averaged over the prior, subject to u ≥ pK - q and u ≥ 0.
-    """
-    (states, inputs), outputs = p.shape, q.shape[1]
-    _check_size(states * inputs * outputs)
-    # The variables are K, then u, then the largest sum d. The rows are u's, then d's.
-    k = np.arange(inputs * outputs).reshape(inputs, outputs)
-    u, d = np.arange(q.size).reshape(q.shape), q.size + np.arange(states)[:, None]
-    terms: list[Term] = [(u[:, None], k, p[:, :, None]), (u, k.size + u, -1)]
-    if prior is None:
-        terms += [(d, k.size + u, 1), (d, k.size + q.size, -1)]
-        costs, limits = np.append(np.zeros(q.size), 1), np.append(q, np.zeros(states))
-    else:
-        costs, limits = prior.repeat(outputs), q.ravel()
-    rows = _assemble(terms, (len(limits), k.size + len(costs)))
-    kernel, multipliers = _solve(inputs, outputs, costs, rows, limits)
+    """The best kernel K, and the witness's prior and loss."""
+    _check_size(p.size * q.shape[1])
+    (kernel,), multipliers = _solve_together(p[None], q[None], prior)
     prior = _normalised(multipliers[q.size :]) if prior is None else prior
     weighted = multipliers[: q.size].reshape(q.shape)
     loss = np.divide(weighted, prior[:, None], out=np.zeros(q.shape), where=prior[:, None] > 0)
     return kernel, prior, loss.clip(0, 1)
+
+
+def deficiencies(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """The deficiency of each small table in the stack p for its partner in q. Setting up costs more than solving."""
+    step = max(COEFFICIENTS_AT_ONCE // (p[0].size * q.shape[2]), 1)
+    kernels = [_solve_together(p[k : k + step], q[k : k + step], None)[0] for k in range(0, len(p), step)]
+    return abs(p @ np.concatenate(kernels) - q).sum(2).max(1) / 2
 
 
 def minimax_program(p: np.ndarray, loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,6 +38,26 @@ def minimax_program(p: np.ndarray, loss: np.ndarray) -> tuple[np.ndarray, np.nda
     rows = sparse.csr_array(np.column_stack([risks, -np.ones(len(p))]))
     rule, multipliers = _solve(p.shape[1], loss.shape[1], np.ones(1), rows, np.zeros(len(p)))
     return rule, _normalised(multipliers)
+
+
+def _solve_together(p: np.ndarray, q: np.ndarray, prior: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The best kernel for each pair of tables in two stacks, and the multipliers.
+
+    Minimises Σ_z u[t,z], at its largest or averaged over the prior, subject to u ≥ pK - q and u ≥ 0.
+    """
+    (pairs, states, inputs), outputs = p.shape, q.shape[2]
+    # The variables are K, then u, then the largest sums d. The rows are u's, then d's.
+    k = np.arange(pairs * inputs * outputs).reshape(pairs, 1, inputs, outputs)
+    u, d = np.arange(q.size).reshape(q.shape), q.size + np.arange(pairs * states).reshape(pairs, states, 1)
+    terms: list[Term] = [(u[:, :, None], k, p[..., None]), (u, k.size + u, -1)]
+    if prior is None:
+        terms += [(d, k.size + u, 1), (d, k.size + q.size + np.arange(pairs)[:, None, None], -1)]
+        costs, limits = np.append(np.zeros(q.size), np.ones(pairs)), np.append(q, np.zeros(d.size))
+    else:
+        costs, limits = np.tile(prior.repeat(outputs), pairs), q.ravel()
+    rows = _assemble(terms, (len(limits), k.size + len(costs)))
+    kernels, multipliers = _solve(pairs * inputs, outputs, costs, rows, limits)
+    return kernels.reshape(pairs, inputs, outputs), multipliers
 
 
 def _solve(

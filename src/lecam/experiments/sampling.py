@@ -11,6 +11,7 @@ from lecam.experiments.comparison import Deficiency, deficiency
 from lecam.experiments.finite import FiniteExperiment
 from lecam.experiments.hierarchy import LikelihoodDistortion, posterior_gaps
 from lecam.experiments.posteriors import check_labelled, held_out_posteriors
+from lecam.experiments.programs import deficiencies
 
 MOST_SOLVED = 10_000  # parameter values × outcomes × outcomes; past it, resamples keep the observed kernel
 
@@ -60,23 +61,29 @@ def estimate_deficiency(
     radius = _radius(first, alpha / 2) + _radius(second, alpha / 2)
     low, high = guaranteed = max(0.0, observed.lower - radius), min(1.0, observed.upper + radius)
     if radius:
-        rng, solvable = (
-            np.random.default_rng(seed),
-            first.probabilities.size * len(second.outcomes) <= MOST_SOLVED,
-        )
-        residual = first.probabilities @ observed.kernel - second.probabilities
-        noises, values = [], []
-        for _ in range(resamples):
-            e, f = _resampled(first, rng), _resampled(second, rng)
-            moved = e.probabilities @ observed.kernel - f.probabilities
-            noises.append(abs(moved - residual).sum(1).max() / 2)
-            values.append(deficiency(e, f).value if solvable else abs(moved).sum(1).max() / 2)
+        noises, values = _resample(first, second, observed.kernel, resamples, np.random.default_rng(seed))
         # Noise inflates the estimate by no more than it moves the kernel's residual. Resampled deficiencies
         # would understate that for instruments that are nearly equal, so they set only the upper end.
         low = max(low, observed.lower - float(np.quantile(noises, 1 - alpha / 2)))
         arms = abs(np.quantile(values, [alpha / 2, 1 - alpha / 2]) - observed.upper)
         high = min(high, observed.upper + float(arms.max()))
     return EstimatedDeficiency(observed, (low, high), guaranteed)
+
+
+def _resample(
+    first: FiniteExperiment, second: FiniteExperiment, kernel: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[list[float], np.ndarray]:
+    """For each resample, how far the kernel's residual moves, and the deficiency (if large, that kernel's error)."""
+    residual = first.probabilities @ kernel - second.probabilities
+    solvable = len(residual) * kernel.size <= MOST_SOLVED
+    noises, errors, pairs = [], [], []
+    for _ in range(count):
+        p, q = _resampled(first, rng), _resampled(second, rng)
+        moved = p @ kernel - q
+        noises.append(abs(moved - residual).sum(1).max() / 2)
+        errors.append(abs(moved).sum(1).max() / 2)
+        pairs += [(p, q)] * solvable
+    return noises, deficiencies(*map(np.array, zip(*pairs, strict=True))) if solvable else np.array(errors)
 
 
 def _radius(experiment: FiniteExperiment, alpha: float) -> float:
@@ -88,12 +95,12 @@ def _radius(experiment: FiniteExperiment, alpha: float) -> float:
     return float(spread / np.sqrt(experiment.counts.sum(1).min())) if outcomes > 1 else 0.0
 
 
-def _resampled(experiment: FiniteExperiment, rng: np.random.Generator) -> FiniteExperiment:
+def _resampled(experiment: FiniteExperiment, rng: np.random.Generator) -> np.ndarray:
     """Dirichlet draws, in which, unlike the plain bootstrap, an outcome never seen can still occur."""
     if experiment.counts is None:
-        return experiment
+        return experiment.probabilities
     draws = rng.gamma(experiment.counts + 1 / len(experiment.outcomes))
-    return FiniteExperiment(draws / draws.sum(1, keepdims=True), experiment.parameters)
+    return draws / draws.sum(1, keepdims=True)
 
 
 def estimate_information_loss(

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from lecam.errors import InputError
 
+MOST_CLASSES = 5000
+
 
 class Refusal(InputError):
     """The input is well formed, but cannot support the estimate that was asked for."""
@@ -60,9 +62,14 @@ def encode(**labels: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
             raise TypeError("a label is NaN")
         if len({isinstance(vector[0], str) for vector in vectors.values()}) > 1:
             raise TypeError("text beside numbers")
-        return classes, [np.searchsorted(classes, vector) for vector in vectors.values()]
     except TypeError as error:
         raise InputError(f"{' and '.join(labels)} must be labels of one type, none missing.") from error
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{' and '.join(labels)} hold {len(classes):,} different values, and the limit is {MOST_CLASSES:,} "
+            "classes. Are they measurements or probabilities?"
+        )
+    return classes, [np.searchsorted(classes, vector) for vector in vectors.values()]
 
 
 def samples(source: Any, target: Any, min_rows: int) -> tuple[np.ndarray, np.ndarray]:

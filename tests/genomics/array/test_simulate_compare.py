@@ -8,7 +8,7 @@ import torch
 
 import lecam
 from lecam.genomics.array.kernel import ArrayKernel
-from lecam.genomics.array.lists import GeneticMap, read_array
+from lecam.genomics.array.lists import GeneticMap, read_array, read_people
 from lecam.genomics.array.rates import site_rates
 
 
@@ -128,3 +128,20 @@ def test_genetic_maps(tmp_path, name, text):
     assert genetic_map.centimorgans("20", np.array([1500, 1_002_000])) == pytest.approx([2, 4])
     with pytest.raises(lecam.InputError, match="no chromosome 21"):
         genetic_map.centimorgans("21", np.array([1500]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_lists_as_spreadsheets_save_them(tmp_path, encoding):
+    text = 'Chip 2\n\n"Chr ";"Position"\n20;1.000.500\n20;1.002\n;\n21;7\nX;5\n'
+    (tmp_path / "sites.csv").write_text(text, encoding=encoding)
+    array = read_array(tmp_path / "sites.csv")
+    assert [array.on(name).positions.tolist() for name in ("20", "X")] == [[1002, 1_000_500], [5]]
+    (tmp_path / "people.csv").write_text('"p1",\n,\np2\n', encoding=encoding)
+    assert read_people(tmp_path / "people.csv") == ["p1", "p2"]
+
+
+@pytest.mark.parametrize("limit", ["MOST_PEOPLE", "MOST_SITES"])
+def test_limits(world, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"lecam.genomics.array.vcf.{limit}", 5)
+    with pytest.raises(lecam.InputError, match="limit"):
+        read_array(world.calls().write(tmp_path / "calls.vcf"))

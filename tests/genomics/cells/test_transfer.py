@@ -1,6 +1,7 @@
 """The whole job: accuracy, "unknown", the gate, the certificate and the folder."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import anndata
@@ -149,3 +150,17 @@ def test_untidy_labels_and_empty_cells(tmp_path):
     assert "<script>" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     again = lecam.load(tmp_path / "out").save(tmp_path / "again")
     assert list(anndata.read_h5ad(again / "target.h5ad").obs["lecam_prediction"]) == list(answers)
+
+
+@pytest.mark.parametrize("name", ["result.json", "model.safetensors", "target.h5ad"])
+def test_a_folder_that_is_cut_short_is_reported(folder, tmp_path, name):
+    path = shutil.copytree(folder, tmp_path / "out") / name
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(lecam.InputError, match=f"damaged: {name}"):
+        lecam.load(tmp_path / "out").save(tmp_path / "again")
+
+
+def test_too_many_genes_are_refused(source, target, monkeypatch):
+    monkeypatch.setattr("lecam.genomics.cells.genes.MOST_GENES", 100)
+    with pytest.raises(lecam.InputError, match="300 genes are shared, and the limit is 100"):
+        lecam.transfer_cells(source, target, "cell_type")

@@ -200,3 +200,33 @@ def test_a_tables_size_is_read_off_its_singletons():
 def test_bad_references(haplotypes, values, message):
     with pytest.raises(InputError, match=message):
         infer_hla(pd.DataFrame({"gl": ["A*01+A*02"]}), pd.DataFrame({"haplotype": haplotypes, "frequency": values}))
+
+
+def test_first_fields_saved_as_floats_or_in_wide_digits():
+    assert genotypes({"A_1": ["2.0"], "A_2": ["２４"]}) == {"A": ["A*02", "A*24"]}
+
+
+def test_a_tables_numbers_are_read_in_its_own_notation(tmp_path):
+    def counts(text):
+        (tmp_path / "a.csv").write_text(text, encoding="utf-16")
+        return read_frequencies(Sheet(tmp_path / "a.csv"), None, None, pooled=False).counts
+
+    assert counts("A;count\n01:01;1.204.120\n02:01;1.300\n").tolist() == [1_204_120, 1300]
+    with pytest.raises(InputError, match="'4.120' may have a decimal mark"):
+        counts("A;count\n01:01;4.120\n02:01;125\n")
+    with pytest.raises(InputError, match="'0.5x'"):
+        counts("A,EUR_freq,AFA_freq\n01:01,0.5,0.5\n02:01,0.5,0.5x\n")
+
+
+def test_names_stay_text_and_are_read_back(table, tmp_path):
+    names = ["=1+1", "007", "NA", "-3", "a,b"]
+    infer_hla(pd.DataFrame({"id": names, "gl": "A*01+A*03"}), table, method="append", output=tmp_path / "pairs.csv")
+    assert "\n'=1+1," in (tmp_path / "pairs.csv").read_text()
+    assert read(tmp_path / "pairs.csv").typings.samples.tolist() == names
+
+
+@pytest.mark.parametrize("limit", ["reading.MOST_PEOPLE", "frequency_table.MOST_HAPLOTYPES", "problem.MOST_LOCI"])
+def test_limits(limit, table, monkeypatch):
+    monkeypatch.setattr(f"lecam.genomics.hla.{limit}", 1)
+    with pytest.raises(InputError, match="the limit is 1"):
+        infer_hla(pd.DataFrame({"gl": ["A*01+A*02", "A*02+A*03"]}), table)

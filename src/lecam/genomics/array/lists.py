@@ -16,7 +16,7 @@ from lecam.data.files import read_table
 from lecam.data.findings import listing
 from lecam.errors import InputError
 from lecam.genomics.array.sites import Assay, Chromosome, Site, chromosome_key, counterpart
-from lecam.genomics.array.vcf import Vcf, existing, trimmed
+from lecam.genomics.array.vcf import Vcf, check_sites, existing, trimmed
 
 _HEADINGS = {
     "chromosome": r"chr|chrom|chromosome|contig",
@@ -46,7 +46,9 @@ def read_array(path: Path) -> Assay:
         )
     else:
         layouts = {4: _PLINK_MAP} if path.suffix.lower() == ".map" else _SITE_COLUMNS
-        array = Assay(path.name, _chromosomes(_table(path, layouts, "chromosome", "position")))
+        table = _table(path, layouts, "chromosome", "position")
+        check_sites(len(table), path.name)
+        array = Assay(path.name, _chromosomes(table))
     if not len(array):
         raise InputError(f"{path.name} lists no sites.")
     return array
@@ -126,7 +128,10 @@ def _programs_table(path: Path, layouts: dict[int, list[str]]) -> pd.DataFrame |
     first = rows[0].strip() if rows else ""
     separator = next((mark for mark in "\t;," if mark in first), r"\s+")
     cells = re.split(separator, first)
-    headless = len(cells) in layouts and re.match(r'[\s"]*\d', cells[layouts[len(cells)].index("position")])
+    has_header = any(_role(cell) == "position" for row in rows[:10] for cell in re.split("[\t;,]", row))
+    headless = (
+        not has_header and len(cells) in layouts and re.match(r'[\s"]*\d', cells[layouts[len(cells)].index("position")])
+    )
     spaced = separator == r"\s+" and "position" in map(_role, cells)
     if not (headless or spaced or (rows and lines[0].startswith(("##", "# "))) or _has_own_suffix(path)):
         return None

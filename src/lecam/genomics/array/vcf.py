@@ -19,6 +19,7 @@ with needs("genomics"):
 BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 LAST_BLOCK = BLOCK_HEADER + bytes.fromhex("1b000300") + bytes(8)
 """What starts each block of a file that bgzip wrote, and what ends the file."""
+MOST_PEOPLE, MOST_SITES = 1_000_000, 10_000_000
 _ABSENT = -2  # htslib's second allele of a haploid call; a missing one is -1
 _BUILDS = {
     "NCBI36": r"hg18|ncbi36|\bb36",
@@ -58,6 +59,8 @@ class Vcf:
         with closing(self._open()) as reader:
             self.people: list[str] = list(reader.samples)
             header = reader.raw_header
+        if len(self.people) > MOST_PEOPLE:
+            raise InputError(f"{self.name} has {len(self.people):,} people, and the limit is {MOST_PEOPLE:,}.")
         contigs = re.findall(r"^##contig=<ID=([^,>]+).*?\blength=(\d+)", header, re.MULTILINE)
         self.lengths = {chromosome_key(name): int(length) for name, length in contigs}
         stated = " ".join(re.findall(r"^##(?:reference|assembly)=.*|\bassembly=[^,>]*", header, re.MULTILINE)).lower()
@@ -96,7 +99,7 @@ class Vcf:
                 for allele, site in enumerate(record.sites, 1):
                     found[key][0].append(site)
                     found[key][1].append(rows)
-                    rows += 1
+                    check_sites(rows := rows + 1, self.name)
                     store.write(record.calls(allele).tobytes())
             store.flush()
             shape = rows, len(self.people)
@@ -125,6 +128,12 @@ class Vcf:
         if alleles.max() > 1 and alleles.max() > len(line.ALT):
             raise InputError(f"{self.name} calls an allele at {line.CHROM}:{line.POS} that ALT does not list.")
         return alleles if alleles.shape[1] == 3 else np.insert(alleles, 1, _ABSENT, axis=1)
+
+
+def check_sites(count: int, name: str) -> None:
+    """Refuse more sites than any array has. They are held in memory."""
+    if count > MOST_SITES:
+        raise InputError(f"{name} has over {MOST_SITES:,} sites, the limit for an array. Take a chromosome at a time.")
 
 
 def existing(path: Path) -> Path:

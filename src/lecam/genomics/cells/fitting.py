@@ -15,8 +15,8 @@ from lecam.genomics.cells.selection import informative_genes
 from lecam.genomics.cells.training import FOLDS, Labelled, Trained, train
 from lecam.shift.label_shift import em_shares
 
-FEWEST_DRAWS = 400
-"""The cells of a rare type are drawn over and over, to about this many."""
+FEWEST_DRAWS, ALL_DRAWS = 400, 40_000
+"""The cells of a rare type are drawn over and over: to about 400, or to its part of 40,000 if that is fewer."""
 FEWEST_KNOWN = 10
 
 
@@ -111,7 +111,7 @@ def fit_models(found: Explanation, seed: int) -> Fit:
     for_source = train(source, source, capture.neutral_kernel(types.bulk), dispersion, found.source_shares)
 
     dispersion = capture.fit_dispersion(known, found.membership, kernel.expected(types.profiles))
-    drawn = found.draw(FEWEST_DRAWS, np.random.default_rng([seed, 1]))
+    drawn = found.draw(min(FEWEST_DRAWS, ALL_DRAWS // len(found.source_shares)), np.random.default_rng([seed, 1]))
     trained = train(source, drawn, kernel, dispersion, _never_zero(found.membership.mean(0)))
     probabilities = trained.blend.probabilities(trained.voices.scores(known), np.diff(known.indptr))
     shares = em_shares(probabilities, trained.blend.shares)

@@ -11,7 +11,7 @@ from lecam.data.names import locate, text
 from lecam.errors import InputError
 from lecam.genomics.cells.files import CellData
 
-FEWEST_GENES = 10
+FEWEST_GENES, MOST_GENES = 10, 100_000
 _ENSEMBL = re.compile(r"(ENS[A-Z]*G\d{6,})(\.\d+)?")
 
 
@@ -64,6 +64,8 @@ class Overlap:
         distinct = sorted(set(ours) - {""})
         found = positions(target, column, distinct, source.name)
         shared = np.unique(found[found >= 0])
+        if len(shared) > MOST_GENES:
+            raise InputError(f"{len(shared):,} genes are shared, and the limit is {MOST_GENES:,}. Keep fewer of them.")
         genes = [distinct[j] for j in shared]
         index = {gene: j for j, gene in enumerate(genes)}
         sides = np.array([index.get(name, -1) for name in ours]), np.where(found < 0, -1, shared.searchsorted(found))

@@ -16,7 +16,7 @@ from lecam.genomics.cells.genes import Overlap
 from lecam.genomics.cells.model import UNKNOWN
 
 SAMPLE = 10_000
-FEWEST_OF_TYPE, MOST_TYPES, FEWEST_TARGET = 3, 200, 20
+FEWEST_OF_TYPE, MOST_TYPES, FEWEST_TARGET = 3, 500, 20
 
 
 def labels_in(data: CellData, column: str) -> pd.Series:
@@ -45,7 +45,7 @@ class Problem:
         overlap, rng = Overlap.of(source, target, gene_column), np.random.default_rng([seed, 2])
         width, sizes = len(overlap.genes), np.bincount(y[y >= 0])
 
-        most = max(SAMPLE // len(sizes), 100)
+        most = max(SAMPLE // len(sizes), min(100, 2 * SAMPLE // len(sizes)))
         cells = np.sort(np.concatenate([rng.permutation(np.flatnonzero(y == k))[:most] for k in range(len(sizes))]))
         ours = source.take(cells, overlap.source, width)
         ours, y = ours[depths(ours) > 0], y[cells][depths(ours) > 0]

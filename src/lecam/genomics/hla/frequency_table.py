@@ -19,7 +19,7 @@ _TOTALS = ("pooled", "all", "total", "overall")
 SHARED_BY = 30
 """A frequency that this many haplotypes share, and more than any other, is taken to be that of one copy."""
 UNKNOWN_COPIES, MOST_COPIES = 2000, 1e8
-COMPLETE = 0.95
+COMPLETE, MOST_HAPLOTYPES = 0.95, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,11 @@ def populations_in_header(sheet: Sheet) -> list[str]:
 
 def read_frequencies(sheet: Sheet, population: str | None, people: int | None, *, pooled: bool) -> FrequencyTable:
     """Read the table, whose column `population` may split it. `people` is the size of its sample, if known."""
+    if len(sheet.rows) > MOST_HAPLOTYPES:
+        raise InputError(
+            f"{sheet.name} has {len(sheet.rows):,} haplotypes, and the limit is {MOST_HAPLOTYPES:,}. Keep only your "
+            "people's populations, or leave out the rarest haplotypes."
+        )
     columns, haplotypes = value_columns(sheet), _haplotypes(sheet)
     groups: list[Any] = populations_in_header(sheet) or [sheet[population] if population else ""]
     rows = pd.concat(

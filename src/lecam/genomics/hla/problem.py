@@ -20,7 +20,7 @@ from lecam.genomics.hla.pairs import Panel
 from lecam.genomics.hla.reading import DamagedCell, read_typings
 from lecam.genomics.hla.typings import Typings
 
-MOST_ALLELES = 2**15 - 1
+MOST_LOCI, MOST_ALLELES = 30, 2**15 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +119,8 @@ def _loci(asked: Sequence[str] | None, typed: list[str], held: list[str], name: 
         if absent := [locus for locus in wanted if locus not in held]:
             raise InputError(f"{name} has no two-field alleles of {listing(absent)}; its loci are {listing(held, 12)}.")
         held = [locus for locus in held if locus in wanted]
+    if len(held) > MOST_LOCI:
+        raise InputError(f"{name} has {len(held)} loci, and the limit is {MOST_LOCI}. Choose some with --loci.")
     if not set(held) & set(typed):
         raise InputError(f"The people are typed at {listing(typed)}, but the loci to infer are {listing(held)}.")
     return held

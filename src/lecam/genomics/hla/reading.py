@@ -16,6 +16,8 @@ from lecam.genomics.hla.gl import MOST_PHASED, Parser, readings
 from lecam.genomics.hla.layouts import Part, gathered, long_part, wide_parts
 from lecam.genomics.hla.typings import NO_READING, Reading, Typings
 
+MOST_PEOPLE = 1_000_000
+
 
 @dataclass(frozen=True)
 class DamagedCell:
@@ -43,6 +45,8 @@ def read_typings(sheet: Sheet, parser: Parser, id: str | None = None) -> Read:
     locus_column = next(iter(sheet.named("locus|gene")), None)
     parts = [long_part(sheet, parser, locus_column)] if locus_column else wide_parts(sheet, parser)
     person, first_rows, samples, findings = _people(sheet, id, parts, repeats=locus_column is not None)
+    if len(samples) > MOST_PEOPLE:
+        raise InputError(f"{sheet.name} has {len(samples):,} people, and the limit is {MOST_PEOPLE:,}. Split it up.")
     damaged = sorted((cell for part in parts for cell in _damaged(sheet, part, samples[person])), key=lambda c: c.row)
     if locus_column:
         parts = [gathered(sheet, parts[0], person, samples)]
