@@ -1,3 +1,3 @@
-from lecam.cli import main
+from lecam.cli import run
 
-main(prog_name="lecam")
+run()

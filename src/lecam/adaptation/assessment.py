@@ -140,7 +140,7 @@ def _for_deployed_model(risk: Interval, remedies: Remedies, plan: Plan, judge: J
         return risk
     loss, x = remedies.loss, judge.target.x
     deployed = loss.decide(score_in_blocks(plan.model, x), plan.shares)
-    assessed = loss.decide(score_in_blocks(judge.fitted.model, x), judge.shares)
+    assessed = loss.decide(judge.kept_on_target, judge.shares)
     if loss.bound is not None:
         gap = loss.bound * float(np.average(deployed != assessed, weights=loss.weights(assessed, np.ones(len(x)))))
     else:

@@ -18,7 +18,7 @@ def with_labels(remedies: Remedies, plan: Plan) -> Plan:
     problem, learner, seed = remedies.problem, remedies.options.learner, remedies.seed
     assert problem.taught is not None
     sample, y = problem.taught
-    if (count := len(np.unique(sample.units))) < 2 * FOLDS:
+    if (count := sample.unit_count) < 2 * FOLDS:
         raise InputError(f"Training on target labels takes at least {2 * FOLDS} independent rows, not {count}.")
     fold = folds(sample, FOLDS, np.random.default_rng(seed), y if problem.classes else None)
     alone = replace(remedies.lesson, x=sample.x, y=y, fold=fold)

@@ -44,11 +44,13 @@ class Queue:
         """Which rows the model has not been trained on, nor on others of their group."""
         if self.is_top(prints):
             return np.ones(len(prints), dtype=bool)
-        used = pd.Series(self.taught).value_counts().reindex(prints, fill_value=0).to_numpy()
-        fresh = pd.Series(prints).groupby(prints).cumcount().to_numpy() >= used  # of twins, as many as were used
+        fresh = np.ones(len(prints), dtype=bool)
+        if len(self.taught):
+            used = pd.Series(self.taught).value_counts().reindex(prints, fill_value=0).to_numpy()
+            fresh = pd.Series(prints).groupby(prints).cumcount().to_numpy() >= used  # of twins, as many as were used
         if rows.groups is not None:
             fresh &= ~np.isin(rows.groups, self.taught_groups)
-        in_source = np.isin(prints, self.source)
+        in_source = pd.Index(prints).isin(self.source)
         return fresh & ~in_source if in_source.mean() > 2 * self.repeats + 0.05 else fresh
 
 

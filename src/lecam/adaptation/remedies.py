@@ -1,5 +1,6 @@
 """The models that each strategy would deploy."""
 
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,13 +9,14 @@ from scipy.special import chdtrc
 
 from lecam.adaptation.options import Options
 from lecam.data.problem import Problem
-from lecam.data.sampling import Sample, effective_rows, folds
+from lecam.data.sampling import effective_rows
 from lecam.diagnosis.consequences import Judge
 from lecam.diagnosis.explanations import Explanation, share_weights
 from lecam.errors import InputError
 from lecam.kernels import Chain
+from lecam.kernels.saving import own_classes
 from lecam.learners.boosting import fit_forest
-from lecam.learners.lesson import FOLDS, Fitted, Lesson
+from lecam.learners.lesson import FOLDS, SHARED, Fitted, Lesson, deal
 from lecam.learners.models import Model, Reshared, Router
 from lecam.learners.training import check_learner, cross_fit, fit
 from lecam.shift.calibration import fit_calibration
@@ -23,7 +25,7 @@ from lecam.simulators.fitting import Rival, are_spectra
 from lecam.simulators.rivals import TEMPERED
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Remedy:
     """A trained model with its held-out twins, and the class shares that its probabilities reflect."""
 
@@ -32,52 +34,62 @@ class Remedy:
 
 
 class Remedies:
-    """Trains models for one problem, all with the same learner and the same folds."""
+    """Trains models for one problem, all with the same learner and the same folds.
 
-    def __init__(self, problem: Problem, options: Options) -> None:
+    Given a `spare` thread, it can `prepare` a model there while the caller does something else.
+    """
+
+    def __init__(self, problem: Problem, options: Options, spare: Executor | None = None) -> None:
         assert problem.outcome is not None
         self.problem, self.options, self.seed = problem, options, options.seed
         self.loss = options.loss_for(problem.outcome)
         check_learner(options.learner, problem.classes > 0)
-        if (count := len(np.unique(problem.source.units))) < FOLDS:
+        if (count := problem.source.unit_count) < FOLDS:
             has = f"{count} group(s) of rows" if problem.source.groups is not None else f"{count} sample(s)"
             raise InputError(f"The source has {has}, and cross-validation needs at least {FOLDS}.")
-        self.fold = folds(problem.source, FOLDS, np.random.default_rng(self.seed), problem.strata)
+        self.fold = deal(problem.source, problem.strata, np.random.default_rng(self.seed))
         self._simulated: dict[Chain, Remedy] = {}
+        self._spare = spare if isinstance(options.learner, str) else None  # a user's may not bear threads
+        self._prepared: dict[Chain | None, Future[Remedy]] = {}
+        self._judges: dict[Remedy, Judge] = {}
         squared = self.loss.name == "squared_error"
         self.lesson = Lesson(problem.schema, problem.source.x, problem.y, problem.classes, self.fold, squared)
 
+    def prepare(self, kernel: Chain | None = None) -> None:
+        """Start on the source model, or on the model for a kernel."""
+        if self._spare and not (kernel and own_classes(kernel)):
+            self._prepared[kernel] = self._spare.submit(self._trained, replace(self.lesson, kernel=kernel))
+
     def judge(self, remedy: Remedy) -> Judge:
         """What scores this model under any explanation."""
-        return Judge(self.problem, self.fold, remedy.fitted, remedy.shares, self.loss, self.seed)
+        if remedy not in self._judges:
+            self._judges[remedy] = Judge(self.problem, self.lesson, remedy.fitted, remedy.shares, self.loss, self.seed)
+        return self._judges[remedy]
 
     @cached_property
     def source(self) -> Remedy:
         """The source-only model, which nothing about the target can change."""
-        return self._trained(self.lesson)
+        return self._for_kernel(None)
 
     def on_source(self) -> tuple[float, float, np.ndarray, float]:
         """On the source: the source model's risk, the best constant's, each class's, and the loss's variation."""
-        problem, loss = self.problem, self.loss
-        scores = self.source.fitted.held_out(problem.source.x, self.fold)
-        losses = loss.values(loss.decide(scores, self.source.shares), problem.y)
-        weights = loss.weights(problem.y, np.ones(len(losses)))
-        risk, constant = (
-            float(np.average(v, weights=weights)) for v in (losses, loss.of_best_constant(problem.y, weights))
-        )
-        by_class = np.bincount(problem.strata, losses) / np.bincount(problem.strata)
+        problem, loss, rows = self.problem, self.loss, self.lesson.judged
+        scores, y = self.source.fitted.held_out(problem.source.x[rows], self.fold[rows]), problem.y[rows]
+        losses, weights = loss.values(loss.decide(scores, self.source.shares), y), loss.weights(y, problem.weights[rows])
+        risk, constant = (float(np.average(v, weights=weights)) for v in (losses, loss.of_best_constant(y, weights)))
+        by_class = np.bincount(problem.strata[rows], losses) / np.bincount(problem.strata[rows])
         return risk, constant, by_class, float(losses.std() / max(losses.mean(), 1e-300))
 
     def simulated(self, kernel: Chain) -> Remedy:
         """The model trained on the source as the kernel shows it."""
         if kernel not in self._simulated:
-            self._simulated[kernel] = self._trained(replace(self.lesson, kernel=kernel))
+            self._simulated[kernel] = self._for_kernel(kernel)
         return self._simulated[kernel]
 
     def simulated_model(self, kernel: Chain) -> Model:
         """That model alone, without training held-out twins for it."""
-        if kernel in self._simulated:
-            return self._simulated[kernel].fitted.model
+        if kernel in self._simulated or kernel in self._prepared:
+            return self.simulated(kernel).fitted.model
         return fit(self.options.learner, replace(self.lesson, kernel=kernel), self.seed)
 
     def weighted(self, explanation: Explanation) -> Remedy:
@@ -98,16 +110,13 @@ class Remedies:
         own, m = np.bincount(self.problem.y[rows]) / len(rows), len(judge.on_target)
         shares = em_shares(calibration.apply(judge.on_target), own)
         kept = (m * shares + len(own) * own) / (m + len(own))  # no class is ruled out for good
-        biases = calibration.biases + np.log(kept / own)
-        model, *held_out = (
-            Reshared(part, calibration.sharpness, biases) for part in (remedy.fitted.model, *remedy.fitted.folds)
-        )
+        fitted = _reshared(remedy.fitted, calibration.sharpness, calibration.biases + np.log(kept / own))
         if explanation.shares is None:  # the likelihood saw no change in the shares, so it offers no rival for them
             halfway = Rival(explanation.kernel, (shares + own) / 2)
             explanation = replace(explanation, rivals=explanation.rivals | {TEMPERED: halfway})
         kind = "class-shares" if explanation.kind == "none" else explanation.kind
         explanation = replace(explanation, kind=kind, shares=shares, weights=share_weights(self.problem, shares))
-        return Remedy(replace(remedy.fitted, model=model, folds=list(held_out)), kept), explanation
+        return Remedy(fitted, kept), explanation
 
     @cached_property
     def are_spectra(self) -> bool:
@@ -125,20 +134,25 @@ class Remedies:
         x, origin = np.vstack(sides), np.repeat([0, 1], sizes)
         if sizes.min() < FOLDS:
             return source_model
-        lesson = Lesson(
-            self.problem.schema, x, origin, 2, folds(Sample(x), FOLDS, rng, origin), weights=1 / sizes[origin]
-        )
-        return Router(fit_forest(lesson, -1, rng, rounds=40), source_model, target_model)
+        lesson = Lesson(self.problem.schema, x, origin, 2, np.full(len(x), SHARED), weights=1 / sizes[origin])
+        return Router(fit_forest(lesson, 0, rng, rounds=40), source_model, target_model)
+
+    def _for_kernel(self, kernel: Chain | None) -> Remedy:
+        started = self._prepared.get(kernel)
+        return started.result() if started else self._trained(replace(self.lesson, kernel=kernel))
 
     def _trained(self, lesson: Lesson) -> Remedy:
-        shares = np.bincount(lesson.y, lesson.weights) if lesson.classes else None
-        return Remedy(
-            cross_fit(self.options.learner, lesson, self.seed), None if shares is None else shares / shares.sum()
-        )
+        fitted = cross_fit(self.options.learner, lesson, self.seed)
+        if not lesson.classes:
+            return Remedy(fitted, None)
+        shares = np.bincount(lesson.y, lesson.weights)
+        if lesson.weights is None and (worth := self.problem.class_weights) is not None:
+            fitted, shares = _reshared(fitted, 1.0, np.log(worth)), shares * worth
+        return Remedy(fitted, shares / shares.sum())
 
     def _chance_of_same_shares(self, judge: Judge, rows: np.ndarray, scores: np.ndarray) -> float:
         """Hotelling's test that the mean probabilities are the same on simulated and on target rows."""
-        weights, units = judge.inclusion[rows], self.problem.source.units[rows]
+        weights, units = (judge.inclusion * self.problem.weights)[rows], self.problem.source.units[rows]
         gap = judge.on_target.mean(0) - np.average(scores, 0, weights)
         n = min(effective_rows(column, weights, units) for column in scores.T[:10])
         m = min(effective_rows(column, units=judge.target.units) for column in judge.on_target.T[:10])
@@ -146,3 +160,8 @@ class Remedies:
         pooled = np.r_[weights * n / weights.sum(), np.full(len(judge.on_target), m / len(judge.on_target))]
         covariance = np.cov(np.vstack([scores, judge.on_target]).T, aweights=pooled) * (1 / n + 1 / m)
         return float(chdtrc(len(gap) - 1, gap @ np.linalg.pinv(covariance, rcond=1e-6, hermitian=True) @ gap))
+
+
+def _reshared(fitted: Fitted, sharpness: float, biases: np.ndarray) -> Fitted:
+    model, *held_out = (Reshared(part, sharpness, biases) for part in (fitted.model, *fitted.folds))
+    return replace(fitted, model=model, folds=list(held_out))

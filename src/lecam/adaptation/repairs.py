@@ -1,8 +1,6 @@
 """What repairing each column of the worse instrument would be worth."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from lecam.adaptation.remedies import Remedies, Remedy
 from lecam.data.schema import Schema
@@ -10,11 +8,12 @@ from lecam.diagnosis.explanations import Explanation
 from lecam.kernels import draw
 from lecam.learners.features import Features
 from lecam.learners.models import from_outputs, softened
-from lecam.learners.network import Stack, training_loss
+from lecam.learners.stack import Batch, Stack, pull_towards, with_constant
 
 MOST_COLUMNS = 16
 ROWS = 12_000
 LEVELS = 6
+STEPS = 120
 
 
 def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -> dict[str, float]:
@@ -24,8 +23,9 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
     scored on other rows, against a twin that gets no clean value. Retraining in full may gain somewhat more.
     """
     problem, rng = remedies.problem, np.random.default_rng(remedies.seed)
-    n = len(problem.source)
-    rows = rng.choice(n, min(ROWS, 8 * n), p=explanation.weights / explanation.weights.sum())
+    judged = remedies.lesson.judged
+    weights = explanation.weights[judged]
+    rows = rng.choice(judged, min(ROWS, 8 * len(judged)), p=weights / weights.sum())
     x, y, is_test = problem.source.x[rows], problem.y[rows], remedies.fold[rows] < 2
     z = draw(explanation.kernel, x, rng)
     scores = remedy.fitted.held_out(z, remedies.fold[rows])
@@ -35,28 +35,26 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
         return {}
 
     centre, scale = (0.0, 1.0) if problem.classes else (y.mean(), y.std() or 1.0)
-    base = torch.tensor(np.log(scores + 1e-4) if problem.classes else (scores - centre) / scale).float()
-    answers = torch.tensor(y) if problem.classes else torch.tensor((y - centre) / scale).float()
+    base = (np.log(scores + 1e-4) if problem.classes else (scores - centre) / scale).astype(np.float32)
+    answers = y if problem.classes else (y - centre) / scale
     others = [name for j, name in enumerate(problem.schema.names) if j not in columns] if x.shape[1] > 40 else []
     seen = softened(Features.fit(problem.schema, z, without=others)(z))
-    shared = torch.cat([(base - base.mean(0)) / base.std().clamp_min(1e-6), torch.tensor(seen)], dim=1)
-    clean = torch.tensor(
-        np.stack([np.zeros((len(x), LEVELS)), *(_clean(problem.schema, x, j) for j in columns)])
-    ).float()
-    stack = Stack(
-        len(clean), [shared.shape[1] + LEVELS, 32, base.shape[1]], torch.Generator().manual_seed(remedies.seed)
-    )
+    shared = with_constant(np.hstack([(base - base.mean(0)) / max(base.std(), 1e-6), seen]))
+    clean = 3 * np.stack([np.zeros((len(x), LEVELS)), *(_clean(problem.schema, x, j) for j in columns)])
+    clean = clean[..., : 1 if problem.schema.numeric[columns].all() else None].astype(np.float32)
+    stack = Stack(len(clean), [clean.shape[2] + shared.shape[1], 32, base.shape[1]], rng)
 
-    def outputs(chosen: np.ndarray) -> Tensor:
-        return base[chosen] + stack(torch.cat([shared[chosen].expand(len(clean), -1, -1), 3 * clean[:, chosen]], dim=2))
+    def inputs(chosen: np.ndarray) -> np.ndarray:
+        common = np.broadcast_to(shared[chosen], (len(clean), len(chosen), shared.shape[1]))
+        return np.concatenate([clean[:, chosen], common], axis=2).mT
 
-    def batch_loss() -> Tensor:
-        chosen = rng.choice(np.flatnonzero(~is_test), 128)
-        return training_loss(outputs(chosen), answers[chosen].expand(len(clean), -1), remedies.lesson.squared)
+    def batch(chosen: np.ndarray) -> Batch:
+        own = np.broadcast_to(answers[chosen], (len(clean), len(chosen)))
+        return inputs(chosen), lambda change: pull_towards(own, base[chosen].T + change, remedies.lesson.squared)
 
-    next(stack.train(batch_loss, steps=300))
-    with torch.no_grad():
-        corrected = from_outputs(outputs(np.flatnonzero(is_test)).numpy()) * scale + centre
+    next(stack.train(map(batch, rng.choice(np.flatnonzero(~is_test), (STEPS, 192))), STEPS))
+    change = stack.activations(inputs(np.flatnonzero(is_test)))[-1].mT
+    corrected = from_outputs(base[is_test] + change) * scale + centre
     loss, y = remedies.loss, y[is_test]
     weights = loss.weights(y, np.ones(len(y)))
     risks = np.array([np.average(loss.values(loss.decide(s, remedy.shares), y), weights=weights) for s in corrected])

@@ -1,6 +1,7 @@
 """The main job on encoded rows: explain the shift, train the remedy, assess it."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from lecam.adaptation.options import Options
 from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.strategy import Plan, choose, fall_back
+from lecam.adaptation.threads import second_thread
 from lecam.data.problem import Problem
 from lecam.diagnosis.explanations import Explanations, explain, losses_besides_subgroup
 from lecam.errors import InputError
@@ -38,9 +40,17 @@ class Adaptation:
 
 def adapt(problem: Problem, options: Options, progress: Progress = lambda stage: None) -> Adaptation:
     """Run the whole job. No label of the target is used, other than those given to train on."""
-    remedies = Remedies(problem, options)
+    with second_thread(problem) as spare:
+        return _adapt(problem, options, progress, spare)
+
+
+def _adapt(problem: Problem, options: Options, progress: Progress, spare: Executor | None) -> Adaptation:
+    remedies = Remedies(problem, options, spare)
+    remedies.prepare()
     progress("Fitting the simulator")
     candidate = candidate_for(problem, options)
+    if len(candidate.kernel) and options.assume != "population":
+        remedies.prepare(candidate.kernel)
     progress("Testing explanations")
     explanations = explanations_for(problem, options, candidate)
     progress("Training on the source")
@@ -49,6 +59,7 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
     progress("Training for the target")
     plan = _plan(remedies, explanations, _is_measured(problem, options))
     progress("Estimating the risk")
+    router = spare and spare.submit(remedies.router, plan.model)
     assessment = assess(remedies, plan, budget)
 
     fitted = [e for e in plan.explanations.tried if e.kind not in ("population", "warp")]
@@ -84,10 +95,11 @@ def adapt(problem: Problem, options: Options, progress: Progress = lambda stage:
         ],
         loss_variation=assessment.outlooks[0].variation if assessment.outlooks else variation,
     )
+    mixed = router.result() if router else remedies.router(plan.model)
     predictor = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
     predictor = replace(
         predictor,
-        models=predictor.models | {"target": plan.model, "mixed": remedies.router(plan.model)},
+        models=predictor.models | {"target": plan.model, "mixed": mixed},
         shares=predictor.shares | {"target": plan.shares},
         dead=dead,
     )
@@ -146,7 +158,7 @@ def _explanations(explanations: Explanations, assessment: Assessment) -> list[di
 def _by_class(problem: Problem, on_source: np.ndarray, plan: Plan, assessment: Assessment) -> list[dict[str, Any]]:
     if problem.outcome is None or problem.outcome.classes is None:
         return []
-    shares = np.bincount(problem.y) / len(problem.y)
+    shares = np.bincount(problem.y, problem.weights) / problem.weights.sum()
     target_shares = target_risks = [None] * len(shares)
     if assessment.outlooks:
         weights = plan.explanations.surviving[0].weights

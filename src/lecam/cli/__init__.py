@@ -1,5 +1,7 @@
 """The `lecam` command. Each command imports its work when it runs, which keeps `--help` instant."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -50,3 +52,10 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Move a model from a good instrument to a worse one, and learn whether to ship it."""
+
+
+def run() -> None:
+    """The command as a process of its own."""
+    gc.set_threshold(200_000)  # else a quarter of the time to start goes on searching the libraries for garbage
+    atexit.register(gc.freeze)  # and as much again on leaving
+    main(prog_name="lecam")

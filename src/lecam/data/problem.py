@@ -46,7 +46,8 @@ class Problem:
     """Encoded source rows with their labels, and target rows without.
 
     `pairs` are the same specimens on the two instruments. `taught` are target rows with labels that the user
-    gave to train on; no other target label is in here.
+    gave to train on; no other target label is in here. Where the source is a sample that keeps more than its share
+    of rare classes, `class_weights` says what a row of each class is worth.
     """
 
     schema: Schema
@@ -59,6 +60,12 @@ class Problem:
     findings: list[Finding] = field(default_factory=list)
     pairs: tuple[np.ndarray, np.ndarray] | None = None
     taught: tuple[Sample, np.ndarray] | None = None
+    class_weights: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        """What each source row is worth."""
+        return np.ones(len(self.source)) if self.class_weights is None else self.class_weights[self.y]
 
     @property
     def classes(self) -> int:

@@ -16,7 +16,7 @@ class Sample:
     @classmethod
     def of(cls, x: np.ndarray, groups: np.ndarray | None = None) -> "Sample":
         """Rows in their groups. Without any, many exact copies of fine-grained rows (oversampling) are grouped."""
-        if groups is None:
+        if groups is None and pd.Series(np.nansum(x, axis=1)).nunique() < 0.75 * len(x):
             copies = pd.util.hash_pandas_object(pd.DataFrame(x), index=False)
             distinct = pd.DataFrame(x[~copies.duplicated()])
             if 1 < len(distinct) < 0.75 * len(x) and (distinct.nunique() > 0.8 * len(distinct)).sum() >= 2:
@@ -33,6 +33,11 @@ class Sample:
     def units(self) -> np.ndarray:
         """The independent unit that each row belongs to: its group, or else itself."""
         return np.arange(len(self.x)) if self.groups is None else self.groups
+
+    @property
+    def unit_count(self) -> int:
+        """How many independent units there are."""
+        return len(self.x) if self.groups is None else len(pd.unique(self.groups))
 
 
 def folds(sample: Sample, count: int, rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:
@@ -66,7 +71,7 @@ def mean_and_variance(
     mean = float(np.average(values, weights=weights))
     pulls = weights * (values - mean) / weights.sum()
     if units is not None:
-        pulls = np.bincount(np.unique(units, return_inverse=True)[1], pulls)
+        pulls = np.bincount(pd.factorize(units)[0], pulls)
     return mean, float(pulls @ pulls) * len(pulls) / max(len(pulls) - 1, 1)
 
 
@@ -76,7 +81,7 @@ def effective_rows(values: np.ndarray, weights: np.ndarray | None = None, units:
     Where the values are all equal, the rows of one unit count as one.
     """
     weights = np.ones(len(values)) if weights is None else weights
-    by_unit = weights if units is None else np.bincount(np.unique(units, return_inverse=True)[1], weights)
+    by_unit = weights if units is None else np.bincount(pd.factorize(units)[0], weights)
     fewest, most = (float(w.sum() ** 2 / (w @ w)) for w in (by_unit, weights))
     mean, variance = mean_and_variance(values, weights, units)
     spread = np.average((values - mean) ** 2, weights=weights)

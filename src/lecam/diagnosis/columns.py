@@ -39,7 +39,7 @@ def column_shifts(problem: Problem, seed: int) -> list[ColumnShift]:
 def _compare(source: Sample, target: Sample, j: int, categories: int) -> tuple[float, float]:
     """Kolmogorov and Smirnov's test, with missing cells last; or, for categories, Pearson's."""
     sides = [np.nan_to_num(side.x[:, j], nan=categories or np.finfo(float).max) for side in (source, target)]
-    pooled = np.concatenate(sides)
+    pooled = np.sort(np.concatenate(sides))
     n, m = (
         len(side) if side.groups is None else effective_rows(1.0 * (cells > np.median(pooled)), units=side.groups)
         for side, cells in zip((source, target), sides, strict=True)

@@ -1,11 +1,13 @@
 """What a model's target risk would be if an explanation were true."""
 
+from functools import cache, cached_property
+
 import numpy as np
 
 from lecam.data.problem import Problem
 from lecam.data.sampling import Sample, subsample
 from lecam.kernels import Chain, draw
-from lecam.learners.lesson import FOLDS, Fitted
+from lecam.learners.lesson import FOLDS, Fitted, Lesson
 from lecam.learners.models import score_in_blocks
 from lecam.risk.intervals import Interval
 from lecam.risk.losses import Loss
@@ -22,23 +24,24 @@ class Judge:
     """
 
     def __init__(
-        self, problem: Problem, fold: np.ndarray, fitted: Fitted, shares: np.ndarray | None, loss: Loss, seed: int
+        self, problem: Problem, lesson: Lesson, fitted: Fitted, shares: np.ndarray | None, loss: Loss, seed: int
     ) -> None:
-        self.problem, self.fold, self.seed = problem, fold, seed
+        self.problem, self.fold, self.seed = problem, lesson.fold, seed
         self.fitted, self.shares, self.loss = fitted, shares, loss
         rng = np.random.default_rng(seed)
-        self.rows = subsample(len(problem.source), 4 * SIMULATED_ROWS, rng, problem.strata)
+        self.rows = lesson.judged[subsample(len(lesson.judged), 4 * SIMULATED_ROWS, rng, problem.strata[lesson.judged])]
         self.inclusion = (np.bincount(problem.strata) / np.bincount(problem.strata[self.rows]))[problem.strata]
         self.target = problem.target[subsample(len(problem.target), TARGET_ROWS, rng)]
         # The same mix of fold models scores both sides, or their outputs would differ for that reason alone.
         self.on_target = fitted.held_out(self.target.x, np.arange(len(self.target)) % FOLDS)
+        self.simulate, self.strays = cache(self._simulate), cache(self._strays)
 
-    def simulate(self, kernel: Chain) -> tuple[np.ndarray, np.ndarray]:
+    def _simulate(self, kernel: Chain) -> tuple[np.ndarray, np.ndarray]:
         """Source row numbers, several times over if there are few, and the held-out scores of their draws."""
         rows = np.tile(self.rows, np.clip(SIMULATED_ROWS // len(self.rows), 1, 8) if len(kernel) else 1)
         return rows, self.fitted.held_out(draw(kernel, self.problem.source.x[rows], self.seed), self.fold[rows])
 
-    def strays(self, kernel: Chain) -> np.ndarray:
+    def _strays(self, kernel: Chain) -> np.ndarray:
         """Which target cells lie beyond every simulated one by more than half of their whole range."""
         simulated = draw(kernel, self.problem.source.x[self.rows], self.seed)
         low, high = np.fmin.reduce(simulated), np.fmax.reduce(simulated)
@@ -63,9 +66,14 @@ class Judge:
         target = Sample(self.on_target, self.target.groups)
         return foresee(self.loss, self.shares, simulated, target, alpha, unexplained)
 
+    @cached_property
+    def kept_on_target(self) -> np.ndarray:
+        """The scores of the model to keep."""
+        return score_in_blocks(self.fitted.model, self.target.x)
+
     def polish(self, risk: float) -> float:
         """How much lower the kept model's risk is than the fold models', from how they differ on the target."""
-        kept = score_in_blocks(self.fitted.model, self.target.x)
+        kept = self.kept_on_target
         if self.loss.costs is not None:
             expected = self.loss.expected(kept, self.shares)
             chosen = expected[np.arange(len(kept)), self.loss.decide(self.on_target, self.shares)]

@@ -76,7 +76,7 @@ def from_candidate(problem: Problem, candidate: Candidate) -> Explanation:
 def share_weights(problem: Problem, shares: np.ndarray | None) -> np.ndarray:
     """The row weights that give the source these class shares."""
     if shares is None:
-        return np.ones(len(problem.source))
+        return problem.weights
     return (shares.clip(1e-9) * len(problem.y) / np.bincount(problem.y))[problem.y]
 
 
@@ -169,7 +169,7 @@ def _by_warp(problem: Problem, population: Explanation) -> Explanation | None:
         for side in (problem.source, problem.target)
     )
     kernel = Chain(Warp(true, read).bind(problem.schema), population.kernel)
-    return Explanation("warp", kernel, np.ones(len(problem.source)))
+    return Explanation("warp", kernel, problem.weights)
 
 
 def losses_besides_subgroup(problem: Problem) -> tuple[Chain, np.ndarray]:
@@ -180,11 +180,11 @@ def losses_besides_subgroup(problem: Problem) -> tuple[Chain, np.ndarray]:
     schema, source, target = problem.schema, problem.source.x, problem.target.x
     members = np.ones(len(source), dtype=bool)
     defining: list[str] = []
-    for name in dead_columns(lost_cells(schema, source, target)):
+    for name in dead_columns(lost := lost_cells(schema, source, target)):
         j = schema.names.index(name)
         if (alike := members & (source[:, j] == np.fmax.reduce(target[:, j]))).sum() >= FEWEST_ROWS:
             members, defining = alike, [*defining, name]
-    return lost_cells(schema, source, target, defining), members
+    return lost_cells(schema, source, target, defining) if defining else lost, members
 
 
 def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | None:
@@ -192,11 +192,12 @@ def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | No
     if min(len(problem.source), len(problem.target)) < FEWEST_ROWS:
         return None
     lost, members = losses_besides_subgroup(problem)
-    source, units = draw(lost, problem.source.x[members], seed), problem.source.units[members]
+    subgroup = problem.source[members]
+    source, units = draw(lost, subgroup.x, seed), subgroup.units
     target = problem.target.x[subsample(len(problem.target), 20_000, np.random.default_rng(seed))]
-    features = Features.fit(problem.schema, source, without=dead_columns(lost))
+    features = Features.fit(problem.schema, source[:: len(source) // 20_000 + 1], without=dead_columns(lost))
     ratio = density_ratio(features(source), features(target), seed=seed)
-    is_tilted = ratio.total_variation > margin(len(np.unique(units)), len(np.unique(problem.target.units)), 0.002)
+    is_tilted = ratio.total_variation > margin(subgroup.unit_count, problem.target.unit_count, 0.002)
     if not (insist or is_tilted or not members.all()):
         return None
     weights = np.full(len(members), 1e-9)
@@ -204,4 +205,4 @@ def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | No
     some = subsample(len(source), 2000, np.random.default_rng(seed))
     unreached = out_of_reach(features(source[some]), units[some], features(target[:2000]))
     status = "no-overlap" if (is_tilted and ratio.refusal) or unreached > MAX_UNREACHED else "fits"
-    return Explanation("population", lost, weights, status=status, unreached=unreached)
+    return Explanation("population", lost, weights * problem.weights, status=status, unreached=unreached)

@@ -1,16 +1,18 @@
 """Gradient boosting on a few fixed draws of the kernel."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lecam.learners.features import Features
 from lecam.learners.lesson import Lesson
 from lecam.learners.models import Forest
 
 MOST_ROWS = 200_000
+_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
 
 
 def boost(x: np.ndarray, y: np.ndarray, classify: bool, weights: np.ndarray | None, **settings: Any) -> Any:
@@ -27,7 +29,7 @@ def boost(x: np.ndarray, y: np.ndarray, classify: bool, weights: np.ndarray | No
     if weights is not None:
         x = np.column_stack([_coarsened(column, settings.get("max_bins", 255)) for column in x.T])
     kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
-    with threadpool_limits(1 if x.size < 500_000 else None, "openmp"):  # threads cost more than they save
+    with _pools().limit(limits=1 if x.size < 500_000 else None, user_api="openmp"):  # else threads only cost
         return kind(**defaults | settings).fit(x, y, sample_weight=weights, **validation)
 
 
@@ -40,11 +42,13 @@ def _coarsened(values: np.ndarray, bins: int) -> np.ndarray:
     return np.where(np.isnan(values), values, levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)])
 
 
-def fit_forest(lesson: Lesson, fold: int, rng: np.random.Generator, rounds: int | None = None) -> Forest:
-    """Boost on the rows outside a fold, for `rounds` or else until that fold stops improving."""
+def fit_forest(
+    lesson: Lesson, twin: int, rng: np.random.Generator, rounds: int | None = None, most: int = MOST_ROWS
+) -> Forest:
+    """Boost on at `most` the rows that one twin sees, for `rounds` or else until the others stop improving."""
     order = rng.permutation(len(lesson.x))
-    rows = lesson.copies(order[lesson.fold[order] != fold][:MOST_ROWS], 12_000)
-    held = order[lesson.fold[order] == fold][: MOST_ROWS // 10]
+    is_seen = lesson.seen_by(twin)[order]
+    rows, held = lesson.copies(order[is_seen][:most], 12_000), order[~is_seen][: most // 10]
     if lesson.classes:
         held = held[np.isin(lesson.y[held], lesson.y[rows])]
     settings: dict[str, Any] = {"max_iter": rounds or 30}

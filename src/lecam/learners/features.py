@@ -48,10 +48,12 @@ class Features:
         return cls(numbers, fill, filled.mean(0), scale, level_columns.astype(int), levels, flagged)
 
     def __call__(self, x: np.ndarray, standardise: bool = True) -> np.ndarray:
-        numbers = x[:, self.numbers]
-        numbers = np.where(np.isnan(numbers), self.fill, numbers)
+        numbers = x.take(self.numbers, 1).astype(float, copy=False)
+        np.copyto(numbers, self.fill, where=np.isnan(numbers))
         if standardise:
-            numbers = ((numbers - self.centre) / self.scale).clip(-1e6, 1e6).astype(np.float32)
+            numbers -= self.centre
+            numbers /= self.scale
+            numbers = numbers.clip(-1e6, 1e6, out=numbers).astype(np.float32)
         parts = [numbers, x[:, self.level_columns] == self.levels, np.isnan(x[:, self.flagged])]
         dense = np.concatenate(parts, axis=1)
         return dense if dense.shape[1] else np.zeros((len(x), 1), dtype=np.float32)

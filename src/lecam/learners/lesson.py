@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lecam.data.sampling import Sample, folds
 from lecam.data.schema import Schema
 from lecam.kernels import Chain, draw
 from lecam.learners.features import Features
@@ -12,6 +13,21 @@ from lecam.learners.models import Model, score_in_blocks
 from lecam.simulators.lost import dead_columns
 
 FOLDS = 5
+SHARED = -1
+"""The fold of rows that every model trains on, and that none is judged by."""
+PLENTY = 25_000
+"""From this many rows, a fifth of them are enough to judge by, and one model serves in place of one for each fold."""
+MOST_JUDGED = 20_000
+
+
+def deal(sample: Sample, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Where rows are plenty, in every class, most are shared."""
+    fold = folds(sample, FOLDS, rng, strata)
+    if sample.unit_count < PLENTY:
+        return fold
+    is_judged = folds(sample, max(FOLDS, len(sample) // MOST_JUDGED), rng, strata) == 0
+    fewest = min(np.bincount(strata, rows).min() for rows in (is_judged, ~is_judged))
+    return np.where(is_judged, fold, SHARED) if fewest >= 30 else fold
 
 
 @dataclass(frozen=True)
@@ -32,9 +48,25 @@ class Lesson:
     weights: np.ndarray | None = None
     real: int = 0
 
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """The numbers of the rows that some model does not see."""
+        return np.flatnonzero(self.fold != SHARED)
+
+    @property
+    def twins(self) -> int:
+        """How many models it takes for every judged row to be unseen by its own."""
+        return FOLDS if self.real or len(self.judged) == len(self.x) else 1
+
+    def seen_by(self, twin: int) -> np.ndarray:
+        """Which rows one of those models trains on."""
+        return self.fold == SHARED if self.twins == 1 else self.fold != twin
+
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A fresh draw of the given rows."""
-        x = self.x[rows]
+        x = self.x.take(rows, 0)
+        if self.kernel and not self.real:
+            return draw(self.kernel, x, rng)
         if self.kernel:
             simulated = rows < len(self.x) - self.real
             x[simulated] = draw(self.kernel, x[simulated], rng)

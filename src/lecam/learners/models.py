@@ -8,7 +8,7 @@ import numpy as np
 
 from lecam.learners.features import Features
 
-BLOCK = 4096
+BLOCK = 1024
 
 
 class Model(Protocol):
@@ -48,7 +48,9 @@ class Network:
     def scores(self, x: np.ndarray) -> np.ndarray:
         layer = softened(self.features(x)) if len(self.weights) > 1 else self.features(x)
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            layer = np.maximum(layer @ weight + bias, 0)
+            layer = layer @ weight
+            layer += bias
+            np.maximum(layer, 0, out=layer)
         return from_outputs(layer @ self.weights[-1] + self.biases[-1]).mean(0)
 
     def member(self, k: int) -> "Network":

@@ -7,7 +7,7 @@ import numpy as np
 from lecam.errors import InputError
 from lecam.learners.boosting import fit_forest
 from lecam.learners.estimators import fit_estimator, fit_linear
-from lecam.learners.lesson import FOLDS, Fitted, Lesson
+from lecam.learners.lesson import FOLDS, PLENTY, Fitted, Lesson
 from lecam.learners.models import Average, Model, Network
 from lecam.learners.network import fit_networks
 
@@ -37,8 +37,8 @@ def cross_fit(learner: Any, lesson: Lesson, seed: int) -> Fitted:
         case "boosting":
             return _forests(lesson, fit_forest(lesson, 0, rng), rng)
     name = learner if isinstance(learner, str) else type(learner).__name__
-    folds = [_fit_rows(learner, lesson, np.flatnonzero(lesson.fold != k), rng, seed) for k in range(FOLDS)]
-    return Fitted(name, fit(learner, lesson, seed), folds, is_ensemble=False)
+    twins = [_fit_rows(learner, lesson, np.flatnonzero(lesson.seen_by(k)), rng, seed) for k in range(lesson.twins)]
+    return Fitted(name, fit(learner, lesson, seed), twins * (FOLDS // len(twins)), is_ensemble=False)
 
 
 def fit(learner: Any, lesson: Lesson, seed: int) -> Model:
@@ -60,6 +60,8 @@ def _fit_rows(learner: Any, lesson: Lesson, rows: np.ndarray, rng: np.random.Gen
 
 
 def _forests(lesson: Lesson, first: Any, rng: np.random.Generator) -> Fitted:
+    if lesson.twins == 1:
+        return Fitted("boosting", first, [first] * FOLDS)
     folds: list[Model] = [first, *(fit_forest(lesson, k, rng, len(first.leaves)) for k in range(1, FOLDS))]
     return Fitted("boosting", Average(folds, [1 / FOLDS] * FOLDS), folds)
 
@@ -69,14 +71,15 @@ def _best(lesson: Lesson, rng: np.random.Generator) -> Fitted:
     candidates = [fit_networks(lesson, rng)]
     network = candidates[0].model
     assert isinstance(network, Network)
-    inputs, rows = network.weights[0].shape[1], rng.permutation(len(lesson.x))[:20_000]
+    inputs, rows = network.weights[0].shape[1], rng.permutation(lesson.judged)[:20_000]
     x = lesson.draw(rows, rng)
     if len(lesson.x) < 20 * inputs or len(lesson.x) < 500:
         candidates.append(cross_fit("linear", lesson, int(rng.integers(2**31))))
     if len(lesson.x) >= 100 and inputs <= 300 and lesson.classes <= (4 if lesson.schema.numeric.all() else 12):
-        first, own = fit_forest(lesson, 0, rng), lesson.fold[rows] == 0
+        first, own = fit_forest(lesson, 0, rng, most=PLENTY), ~lesson.seen_by(0)[rows]
         alone = candidates[0].folds[0].scores(x[own])
         if lesson.error((alone + first.scores(x[own])) / 2, rows[own]) < 0.995 * lesson.error(alone, rows[own]):
+            first = first if lesson.seen_by(0).sum() <= PLENTY else fit_forest(lesson, 0, rng)
             candidates.append(_forests(lesson, first, rng))
     if len(candidates) == 1:
         return candidates[0]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from lecam.data.sampling import effective_rows, mean_and_variance
@@ -78,7 +79,7 @@ def reweighted_risk(losses: np.ndarray, simulated: Cells, target: Cells, bound: 
     m = effective_rows(by_cell[target.index], target.weights, target.units)
     # In groups, target losses cluster as the simulated ones do.
     clustering = effective_rows(losses, weights) / effective_rows(losses, weights, simulated.units)
-    sizes = [len(side.units) / len(np.unique(side.units)) for side in (simulated, target)]
+    sizes = [len(side.units) / len(pd.unique(side.units)) for side in (simulated, target)]
     if sizes[0] > 1:
         m = min(m, len(target.index) / (1 + (clustering - 1) * (sizes[1] - 1) / (sizes[0] - 1)))
     variance += float(np.average((losses - mean) ** 2, weights=weights)) / m

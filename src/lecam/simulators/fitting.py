@@ -167,7 +167,7 @@ def _from_pairs(problem: Problem, x: np.ndarray, z: np.ndarray, seed: int) -> Ca
 
 
 def _too_few(problem: Problem) -> bool:
-    return min(len(np.unique(side.units)) for side in (problem.source, problem.target)) < FEWEST_ROWS
+    return min(problem.source.unit_count, problem.target.unit_count) < FEWEST_ROWS
 
 
 def _shares(fit: Fit) -> np.ndarray | None:
