@@ -111,7 +111,8 @@ class VariantAccuracy:
 
     def add_study(self, dosage: np.ndarray, variance: np.ndarray) -> None:
         """Note the dosages of a person whose truth is unknown."""
-        for row, term in zip(self.study, (1, dosage, dosage**2, variance), strict=True):
+        terms: tuple[np.ndarray | int, ...] = 1, dosage, dosage**2, variance
+        for row, term in zip(self.study, terms, strict=True):
             row += term
 
     def r2(self, *, for_study: bool) -> np.ndarray:
