@@ -1,3 +1,6 @@
+import gzip
+
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +80,46 @@ def test_an_episode_is_split_where_a_step_or_action_is_missing():
 def test_bad_logs_name_their_cause(logs, cause):
     with pytest.raises(InputError, match=cause):
         fit_sensors(Regulator(2), logs)
+
+
+WIDE = TABLE.assign(obs_10=(TABLE.obs_10 * 5000).round(2), episode=TABLE.episode.map({"a": 1, "b": 2, "c": 10}))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", WIDE.assign(note="é").to_csv(sep=";", decimal=",", index=False, na_rep="NA").encode("cp1252")),
+        (
+            "a.txt",
+            ("Rig 4\n\n" + WIDE.to_csv(sep="\t", index=False, na_rep="?").replace("\n2", "\n\n2")).encode("utf-16"),
+        ),
+        ("a.csv.gz", gzip.compress(WIDE.assign(obs_10=WIDE.obs_10.map("{:,}".format)).to_csv().encode())),
+        ("a.csv", WIDE.rename(columns={"obs_10": " Obs 10", "episode": "EPISODE"}).iloc[:, ::-1].to_csv().encode()),
+        ("a.csv", WIDE.assign(date="01/02/2024", note=["x", *range(11)]).to_csv().encode()),
+        ("a.csv", WIDE.assign(episode=["Run A", *("run " + TABLE.episode[1:])]).to_csv().encode()),
+    ],
+    ids=["European", "UTF-16", "thousands", "header", "unused columns", "spellings"],
+)
+def test_logs_as_people_save_them(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    episodes = read(tmp_path / name)
+    assert list(map(len, episodes)) == LENGTHS
+    np.testing.assert_array_equal(np.vstack([e.readings for e in episodes]), WIDE[["obs_2", "obs_10"]])
+    np.testing.assert_array_equal(np.vstack([e.actions for e in episodes]), np.vstack(A))
+
+
+def test_limits_are_named_at_once(tmp_path, monkeypatch):
+    choosy = Regulator()
+    choosy.action_space = gym.spaces.Discrete(10**9)
+    for env, options, cause in (
+        (Regulator(49), {}, "at most 48 sensors"),
+        (choosy, {}, "at most 256 actuators or choices"),
+        (Regulator(48), {"max_delay": 10}, "max_delay must be a whole number from 0 to 9"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            fit_sensors(env, "absent.csv", **options)
+    np.savez(tmp_path / "log.npz", observations=padded(Y), actions=padded(A), infos=np.array([{}]))
+    assert len(read(tmp_path / "log.npz")) == 3
+    monkeypatch.setattr("lecam.control.log_arrays.MOST_BYTES", 100)
+    with pytest.raises(InputError, match="Give fewer episodes"):
+        read(tmp_path / "log.npz")

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, lsqr
 
 from lecam.control.actions import Actions
 from lecam.control.dynamics import Dynamics, transitions
@@ -112,6 +113,8 @@ def linear_system(dynamics: Dynamics, runs: list[Run], horizon: int, actions: Ac
     # The reward may depend on the next state, which is the prediction plus a surprise that averages out.
     surprise = (after - law.predict(before)[0]) * (law.deviation**2 > dynamics.floor)
     terms = np.c_[before[:, :width], np.ones(len(before)), before[:, width:], surprise]
+    if len(terms) < 0.6 * terms.shape[1] ** 2:  # any values would fit
+        return "simulator_steps are too few to tell whether its reward is quadratic"
     cost = _quadratic_form(terms, -np.concatenate([run.rewards for run in runs]))
     if cost is None:
         return "its reward is not quadratic"
@@ -126,12 +129,22 @@ def linear_system(dynamics: Dynamics, runs: list[Run], horizon: int, actions: Ac
 
 
 def _quadratic_form(terms: np.ndarray, values: np.ndarray) -> np.ndarray | None:
-    """The symmetric matrix whose form in each row of terms gives its value, if there is one."""
-    (i, j), scale = np.triu_indices(terms.shape[1]), spread(terms)
-    rows = np.linspace(0, len(terms) - 1, min(len(terms), max(4000, 2 * len(i)))).astype(int)
-    terms, values = terms[rows] / scale, values[rows]
-    products = terms[:, i] * terms[:, j]
-    form = np.zeros((len(scale),) * 2)
-    form[i, j] = np.linalg.lstsq(products, values, rcond=1e-9)[0]
-    exact = (products @ form[i, j] - values).std() <= 1e-3 * values.std()
-    return (form + form.T) / 2 / np.outer(scale, scale) if exact else None
+    """The symmetric matrix whose form in each row of terms gives its value, if there is one.
+
+    All products of terms would not fit in memory, so this iterates, on uncorrelated terms and rows of unit length.
+    """
+    rows = np.linspace(0, len(terms) - 1, min(len(terms), max(4000, 2 * terms.shape[1] ** 2))).astype(int)
+    terms, values, scale = terms[rows], values[rows], spread(terms)
+    _, sizes, directions = np.linalg.svd(terms / scale, full_matrices=False)
+    basis = (directions / sizes.clip(1e-300)[:, None])[sizes > 1e-7 * sizes[0]].T / scale[:, None]
+    lengths, width = np.linalg.norm(terms @ basis, axis=1), basis.shape[1]
+    x = terms @ basis / lengths[:, None]
+    products = LinearOperator(
+        (len(x), width**2),
+        matvec=lambda form: ((x @ form.reshape(width, width)) * x).sum(1),
+        rmatvec=lambda weights: ((x.T * weights) @ x).ravel(),
+        dtype=float,
+    )
+    form = lsqr(products, values / lengths**2, atol=1e-12, btol=1e-12, iter_lim=500)[0]
+    exact = (products @ form * lengths**2 - values).std() <= 1e-3 * values.std()
+    return basis @ form.reshape(width, width) @ basis.T if exact else None
