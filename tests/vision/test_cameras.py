@@ -113,3 +113,10 @@ def test_expressive_simulators_move_towards_the_target(sides, camera, kind):
     simulated = kind.fit(source, target, steps=120)(source, torch.Generator().manual_seed(0))
     before, after, wanted = (x.diff(dim=1).diff(dim=2).std().item() for x in (source, simulated, target))
     assert abs(after - wanted) < 0.5 * abs(before - wanted)
+
+
+def test_noise_is_found_where_the_source_is_clipped_too():
+    rng = np.random.default_rng(0)
+    source, target = ((rng.random((1000, 8, 8)) + rng.normal(0, std, (1000, 8, 8))).clip(0, 1) for std in (0.03, 0.1))
+    steps = lecam.fit_simulator(source, target, "noise").describe()["steps"]
+    assert steps[0]["std"] == pytest.approx((0.1**2 - 0.03**2) ** 0.5, rel=0.1)

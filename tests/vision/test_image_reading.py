@@ -1,3 +1,5 @@
+import zipfile
+
 import imagecodecs
 import numpy as np
 import pandas as pd
@@ -71,6 +73,7 @@ def test_mixed_sizes_take_the_median_and_large_images_shrink(tmp_path):
     images = read_images(tmp_path)
     assert images.size == (32, 48) and "2 are resized to 32 × 48" in images.findings[0].message
     assert np.abs(images.pixels[:, 8, 8] - 1.0 * PICTURE[4, 4]).max() <= 1
+    assert "resized from 32 × 48 to 8 × 12" in read_images(images.pixels, max_side=12).findings[0].message
     assert read_images(tmp_path, max_side=12).size == read_images(images.pixels, max_side=12).size == (8, 12)
 
 
@@ -147,3 +150,43 @@ def test_target_labels_as_people_spell_them():
     labels = pd.Series(["007", "1.0", " Cat", "unknown", "dog", "Unlabelled", "-1", None])
     np.testing.assert_equal(target_codes(outcome, labels, "it"), [0, 1, 2, 3, -1, np.nan, np.nan, np.nan])
     np.testing.assert_equal(target_codes(Outcome("label", [-1, 1]), pd.Series([1, -1]), "it"), [1, 0])
+
+
+def test_a_large_image_shrinks_in_strips_to_the_same_pixels(monkeypatch):
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 50, 70, 4))
+    whole = read_images(pixels, max_side=14).pixels
+    monkeypatch.setattr("lecam.vision.pixels.BATCH_VALUES", 500)
+    assert whole.shape == (1, 10, 14, 3) and np.array_equal(read_images(pixels, max_side=14).pixels, whole)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        ((2, 20_000, 20_000, 3), "at most 160 megapixels"),
+        ((10**7, 8, 8), "at most 5,000,000"),
+        ((10**6, 10**4, 10**4, 3), "Set TMPDIR"),
+        ((2, 8, 8), "cut short"),
+    ],
+)
+def test_an_npz_file_is_refused_from_its_header(tmp_path, shape, cause):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("images.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"shape": shape, "descr": "|u1", "fortran_order": False})
+    with pytest.raises(InputError, match=cause):
+        read_images(tmp_path / "a.npz")
+
+
+def test_faults_show_before_any_image_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr("lecam.vision.folders._decoded", None)
+    good, poor = tmp_path / "good", tmp_path / "poor"
+    for name in ("a/1.png", "b/1.png", "c/1.png"):
+        save(good, name)
+    with pytest.raises(InputError, match="poor does not exist"):
+        lecam.transfer(good, poor)
+    with pytest.raises(InputError, match="absent.safetensors cannot be read"):
+        lecam.transfer(good, good, learner="absent.safetensors")
+    monkeypatch.setattr("lecam.vision.labels.MOST_CLASSES", 2)
+    with pytest.raises(InputError, match="3 classes, and at most 2"):
+        lecam.transfer(good, good)
+    save(poor, "vast.png", Image.new("1", (13_000, 13_000)))
+    with pytest.raises(InputError, match="160 megapixels; shrink or crop 'vast.png'"):
+        lecam.transfer(good, poor)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 from functools import partialmethod
@@ -13,6 +14,7 @@ from torch import nn
 
 import lecam
 from lecam import InputError, vision
+from lecam.data.files import read_table
 from lecam.reproductions import reproduce
 from lecam.vision import networks
 
@@ -72,6 +74,8 @@ def test_the_job_keeps_both_domains_and_knows_its_risk(job, scenes, camera):
     both = np.vstack([result.predict_proba(clean[:50], "source"), result.predict_proba(poor[:50])])
     assert result.predict_proba(np.vstack([clean[:50], poor[:50]]), "mixed") == pytest.approx(both, abs=1e-4)
     assert sorted(path.name for path in job[0].iterdir()) == ["good", "out", "poor"]
+    assert result.predictions(poor[:20]).attrs["notes"] == []
+    assert "use --domain source" in result.predictions(clean[:20]).attrs["notes"][0]
     assert result.report().count("<img") == 25 and "blur of" in str(result)
 
 
@@ -108,6 +112,68 @@ def test_commands(job, lecam_command, scenes):
     assert (
         "cannot be used" in lecam_command("transfer", home / "good", home / "poor", "--device", "gpu", status=2).output
     )
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory, quick, scenes, narrow_network):
+    """A saved result whose classes and files have names that a spreadsheet would run."""
+    home, (images, labels) = tmp_path_factory.mktemp("awkward"), scenes(120, 0)
+    names = np.array([{"disc": "=1+1", "square": "Café", "cross": "-1"}[label] for label in labels])
+    for k, image in enumerate(scenes(12, 1)[0]):
+        (home / "poor" / "@day").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(home / "poor" / "@day" / f"é {k}.png")
+    quick((images, names), home / "poor", output=home / "out")
+    return home / "out"
+
+
+def test_names_stay_text_and_are_read_back_exactly(awkward):
+    assert (awkward / "predictions.csv").read_text().count("\n'@day/é ") == 12
+    result, table = lecam.load(awkward), read_table(awkward / "predictions.csv", as_text=True).frame
+    assert table["prediction"].tolist() == result.predict(awkward.parent / "poor").tolist()
+    assert result.certify(table.rename(columns={"prediction": "label"})).record.evidence.observed == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("y.csv", lambda text: text.replace(",", ";").replace("/", "\\").replace("\n", "\r\n").encode("cp1252")),
+        (
+            "y.txt",
+            lambda text: f"My labels\n\n{text}".replace(",", "\t").replace("label\n", " Label\n").encode("utf-16"),
+        ),
+        ("y.csv.gz", lambda text: gzip.compress(text.replace("é", "e\u0301").replace("Caf", " CAF").encode())),
+        ("y.csv", lambda text: text.replace(",\n", ",NA\n", 1).replace(",\n", ",?\n,,\n", 1).encode()),
+    ],
+)
+def test_a_list_of_labels_as_people_save_it(awkward, tmp_path, name, saved):
+    header, *lines = (awkward / "to_label.csv").read_text().splitlines()
+    filled = [line + label for line, label in zip(lines, ["Café", "'=1+1", "-1"] * 3 + [""] * 3, strict=True)]
+    (tmp_path / name).write_bytes(saved("\n".join([header, *filled, ""])))
+    result = lecam.load(awkward).certify(tmp_path / name)
+    answers = result.predict(awkward.parent / "poor")[[int(line.split(",")[0]) - 1 for line in lines[:9]]]
+    assert result.record.evidence.labelled.estimate == pytest.approx(np.mean(answers != ["Café", "=1+1", "-1"] * 3))
+    assert result.record.rows["labelled"] == 9 and not result.record.label_findings
+
+
+def test_faults_in_a_list_of_labels_are_named(awkward):
+    result = lecam.load(awkward).certify(pd.DataFrame({"target_row": [1, 2], "label": ["Café", "Caffé"]}))
+    assert any("no class 'Caffé'" in finding.message for finding in result.findings)
+    with pytest.raises(InputError, match="Row 1 of the frame has the file a.png, which the target lacks"):
+        result.certify(pd.DataFrame({"file": ["a.png"], "label": ["Café"]}))
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "result.json"])
+def test_a_truncated_result_is_refused(awkward, tmp_path, name):
+    (shutil.copytree(awkward, tmp_path / "out") / name).write_bytes((awkward / name).read_bytes()[:-20])
+    with pytest.raises(InputError, match=f"damaged: {name}"):
+        lecam.load(tmp_path / "out")
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_many_classes(quick):
+    images = np.random.default_rng(0).random((330, 8, 8))
+    result = quick((images, np.arange(330) % 110), images[:20] / 2, epochs=0.1)
+    assert result.predictions(images[:3]).shape == (3, 112)
 
 
 def test_a_target_that_no_camera_explains_is_refused(quick, scenes, camera):
@@ -176,7 +242,9 @@ def test_own_modules_are_kept_unchanged_and_load_only_when_trusted(quick, scenes
     with pytest.raises(InputError, match="trusted"):
         lecam.load(tmp_path / "out")
     result = lecam.load(tmp_path / "out", trusted=[Tiny])
-    answers = model.eval()(torch.tensor(images).permute(0, 3, 1, 2) / 255).argmax(1)
+    logits = model.eval()(torch.tensor(images).permute(0, 3, 1, 2) / 255).detach()
+    assert result.models.source_model.logits(result.read(images).batches(), "source") == pytest.approx(logits, abs=1e-5)
+    answers = logits.argmax(1)
     assert result.predict(images, "source").tolist() == [result.classes[k] for k in answers]
     with pytest.raises(InputError, match="into 3 logits, not into shape"):
         quick(learner=Tiny(classes=5))

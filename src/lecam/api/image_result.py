@@ -63,7 +63,8 @@ class ImageContents:
 
     def tabulate(self, images: Images, probabilities: np.ndarray, domain: str) -> pd.DataFrame:
         """Each image's file or number, its label as it was spelt, and the class probabilities."""
-        return images.identifiers().assign(**self.outcome.columns(self.decide(probabilities, domain), probabilities))
+        answers = self.outcome.columns(self.decide(probabilities, domain), probabilities)
+        return pd.DataFrame(images.identifiers() | answers)
 
 
 # The class names and their fields are part of the saved format.

@@ -38,12 +38,12 @@ class Gallery:
         }
         share, pictures, spectra = min(SHOWN_SIDE / max(target.size), 1), {}, {}
         for name, batches in sides.items():
-            shown, powers = list[torch.Tensor](), []
+            shown, powers = list[np.ndarray](), []
             for x in batches:
                 frequencies, power = ring_spectrum(resized(x, target.size, "area"))
                 powers.append(power)
-                shown += list(x[: SHOWN - len(shown)])
-            top, left = (round(side * (1 - share) / 2) for side in x.shape[2:])
-            central = torch.stack(shown)[:, :, top : x.shape[2] - top, left : x.shape[3] - left]
-            pictures[name], spectra[name] = as_pixels(with_channels(central, 3)), np.vstack(powers).mean(0)
+                top, left = (round(side * (1 - share) / 2) for side in x.shape[2:])
+                central = x[: SHOWN - len(shown), :, top : x.shape[2] - top, left : x.shape[3] - left]
+                shown += list(as_pixels(with_channels(central, 3)))
+            pictures[name], spectra[name] = np.stack(shown), np.vstack(powers).mean(0)
         return cls(pictures, frequencies, spectra)

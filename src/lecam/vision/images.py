@@ -62,9 +62,9 @@ class Images:
         step = max(BATCH_VALUES // self.pixels[0].size, 1)
         return (self.tensor(rows[start : start + step]) for start in range(0, len(rows), step))
 
-    def identifiers(self) -> pd.DataFrame:
-        """Each image's file or, in an array, its number from 1."""
-        return pd.DataFrame({"file": self.files} if self.files else {"image": np.arange(len(self)) + 1})
+    def identifiers(self) -> dict[str, Any]:
+        """Each image's file or, in an array, its number from 1, as a named column."""
+        return {"file": self.files} if self.files else {"image": np.arange(len(self)) + 1}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class ImageProblem:
     @cached_property
     def sample(self) -> Tensor:
         """A few of the training images."""
-        return self.source.few(self.train, np.clip(2**19 // np.prod(self.source.size), 32, 512))
+        return self.source.few(self.train, int(np.clip(2**19 // np.prod(self.source.size), 32, 512)))
 
     @property
     def shares(self) -> np.ndarray:

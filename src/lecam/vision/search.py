@@ -100,6 +100,8 @@ def _changes(fit: Fit, moments: Moments, parts: set[str]) -> Iterator[tuple[Reci
     """Recipes of another structure, each with the settings to fit first, besides blur and noise."""
     recipe = fit.recipe
     quality = list(recipe.values.keys() & {"quality"})
+    if "noise" in parts and not recipe["noise"]:  # clipped pixels can make a little noise look worse than none
+        yield recipe.having(noise=0.3 * moments.spread), []
     if "resize" in parts and recipe.scale == 1:
         yield from _resampled(recipe, moments, parts)
     elif "resize" in parts:
