@@ -11,7 +11,7 @@ from benchmarks import planted_shifts
 from benchmarks.runs import coverage, judged, run_cases, share, true_risk
 from lecam.adaptation.options import Options
 from lecam.adaptation.remedies import Remedies
-from lecam.api.inputs import read_problem
+from lecam.api.inputs import read_inputs
 from lecam.data.problem import Roles
 from lecam.learners.training import fit
 from lecam.shift import adjust
@@ -61,7 +61,7 @@ def run(table: str, shift: str, seed: int) -> dict:
         result = lecam.transfer(planted.source, planted.unlabelled, "label", kernel="noise", seed=seed)
         return row | judged(result, planted.target)
     row |= judged(lecam.transfer(planted.source, planted.unlabelled, "label", seed=seed), planted.target)
-    remedies = Remedies(read_problem(planted.source, planted.unlabelled, Roles("label"))[0], Options(seed=seed))
+    remedies = Remedies(read_inputs(planted.source, planted.unlabelled, Roles("label")).problem, Options(seed=seed))
 
     def risk(scores: np.ndarray) -> float:
         answers = remedies.problem.outcome.decode(remedies.loss.decide(scores, None))

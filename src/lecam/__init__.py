@@ -8,12 +8,13 @@ from typing import Any
 
 from lecam.errors import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "transfer": "api.transfer",
     "load": "api.result",
     "Result": "api.result",
+    "monitor": "api.monitor",
     "fit_simulator": "api.simulator",
     "diagnose": "api.diagnose",
     "compare_instruments": "api.deficiency",

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from lecam.data.files import csv_text, read_table, write_table
+from lecam.data.files import read_table, write_table
 from lecam.errors import InputError
 
 CLEAN = "id,mass,site\n007,1234.5,Zürich\n008,,Bern\n009,-0.25,\n"
@@ -237,7 +237,8 @@ def test_rows_with_nothing_in_them_survive_writing(tmp_path, suffix):
 
 def test_formulas_stay_text(tmp_path):
     frame = pd.DataFrame({"=a": ["=1+1", "-1+2", " @b", "-1", "+1", "+"]})
-    assert csv_text(frame).splitlines() == ["'=a", "'=1+1", "'-1+2", "' @b", "-1", "+1", "+"]
+    write_table(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=a", "'=1+1", "'-1+2", "' @b", "-1", "+1", "+"]
     write_table(frame, tmp_path / "t.xlsx")
     assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]} == {"s"}
 

@@ -13,10 +13,10 @@ from lecam.data.findings import listing
 from lecam.data.names import locate, text
 from lecam.data.outcome import Outcome
 from lecam.data.schema import as_numbers
-from lecam.diagnosis.explanations import ASSUMPTIONS
 from lecam.errors import InputError
 from lecam.risk.losses import FOR_CLASSES, FOR_NUMBERS, Loss
 
+ASSUMPTIONS = ("sensor", "population", "class-shares")
 _ALIASES = {"error": "error_rate", "balanced": "balanced_error", "mae": "absolute_error", "mse": "squared_error"}
 
 

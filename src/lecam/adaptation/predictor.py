@@ -1,6 +1,7 @@
 """The trained models, with what it takes to go from a user's rows to their answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ class Extent:
     @classmethod
     def of(cls, x: np.ndarray) -> "Extent":
         """Measure rows; an empty column gets zeros."""
+        if len(x) == 1:
+            return cls(np.where(np.isnan(x), 0, x).repeat(5, 0), 1.0 * np.isnan(x[0]))
         x = x[:: len(x) // 20_000 + 1]
         quantile = np.nanquantile if np.isnan(x).any() else np.quantile
         return cls(quantile(np.where(np.isnan(x).all(0), 0, x), [0, 0.1, 0.5, 0.9, 1], axis=0), np.isnan(x).mean(0))
@@ -62,6 +65,11 @@ class Predictor:
         by_domain: dict[str, np.ndarray | None] = dict.fromkeys(DOMAINS, shares)
         return cls(problem.schema, problem.outcome, loss, dict.fromkeys(DOMAINS, model), by_domain, [], extents)
 
+    @cached_property
+    def is_dead(self) -> np.ndarray:
+        """Which columns the target model does without."""
+        return np.isin(self.schema.names, self.dead)
+
     def encode(self, frame: pd.DataFrame, where: str, domain: str = "target") -> np.ndarray:
         """Rows as the models take them. Columns that are dead in the target may be absent from its rows."""
         return self.schema.encode(frame, where, optional=() if domain == "source" else self.dead)
@@ -71,7 +79,7 @@ class Predictor:
         if domain not in DOMAINS:
             raise InputError(f"The domain must be one of {', '.join(DOMAINS)}, not {domain!r}.")
         if domain == "target" and self.dead:  # whatever these hold later, the model was judged without them
-            x = np.where(np.isin(self.schema.names, self.dead), np.nan, x)
+            x = np.where(self.is_dead, np.nan, x)
         return score_in_blocks(self.models[domain], x)
 
     def decide(self, scores: np.ndarray, domain: str = "target") -> np.ndarray:
@@ -83,7 +91,7 @@ class Predictor:
         if domain != "target" or not self.extents:
             return
         source, target, batch = self.extents["source"], self.extents["target"], Extent.of(x)
-        lost = (batch.missing > 0.5) & (target.missing < 0.05) & ~np.isin(self.schema.names, self.dead)
+        lost = (batch.missing > 0.5) & (target.missing < 0.05) & ~self.is_dead
         if len(x) >= 20 and lost.any():
             raise InputError(
                 f"Most cells of {listing(np.array(self.schema.names, dtype=object)[lost])} are empty or of unknown "

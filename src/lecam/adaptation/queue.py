@@ -56,7 +56,7 @@ class Queue:
 
 def fingerprints(predictor: Predictor, x: np.ndarray) -> np.ndarray:
     """A number for each row's features, in single precision so that it survives a spreadsheet."""
-    cells = np.nan_to_num(x[:, ~np.isin(predictor.schema.names, predictor.dead)], nan=-7.7e37).clip(-1e38, 1e38)
+    cells = np.nan_to_num(x[:, ~predictor.is_dead], nan=-7.7e37).clip(-1e38, 1e38)
     prints = np.zeros(len(x), dtype=np.uint64)
     for column in (cells.astype(np.float32) + np.float32(0)).view(np.uint32).T:  # adding 0 turns -0 into 0
         prints = (prints ^ (prints >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)

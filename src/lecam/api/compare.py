@@ -8,7 +8,7 @@ import pandas as pd
 from lecam.adaptation.comparison import contenders, scored
 from lecam.adaptation.options import Options
 from lecam.adaptation.run import Progress, adapt
-from lecam.api.inputs import read_problem, target_labels
+from lecam.api.inputs import read_inputs
 from lecam.data.kinds import NO_LABEL, are_images
 from lecam.data.problem import Roles
 from lecam.errors import InputError
@@ -41,10 +41,10 @@ def compare(
         raise InputError(NO_LABEL)
     settings = Options.of(options)
     progress("Reading the tables")
-    problem, table = read_problem(source, target, Roles(label, task, id, ignore, feature, group))
+    inputs = read_inputs(source, target, Roles(label, task, id, ignore, feature, group), settings.seed)
+    problem, y = inputs.problem, inputs.target_labels
     if len(problem.target) < 10:
         raise InputError(f"Comparing strategies takes at least 10 target rows, not {len(problem.target)}.")
-    y = target_labels(problem, table)
     adaptation = adapt(problem, settings, progress)
     progress("Training the other strategies")
     loss, x = adaptation.remedies.loss, problem.target.x

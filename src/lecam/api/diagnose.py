@@ -12,7 +12,7 @@ from lecam.adaptation.options import Options
 from lecam.adaptation.queue import Queue
 from lecam.adaptation.run import Adaptation, Progress, adapt, candidate_for, explanations_for
 from lecam.adaptation.strategy import WELL_TESTED
-from lecam.api.inputs import read_problem, target_labels
+from lecam.api.inputs import read_inputs
 from lecam.data.problem import Problem, Roles
 from lecam.diagnosis.advice import advice, parts
 from lecam.diagnosis.columns import column_shifts
@@ -44,8 +44,8 @@ def diagnose(
     """
     settings = Options.of(options)
     progress("Reading the tables")
-    problem, table = read_problem(source, target, Roles(label, task, id, ignore, feature, group))
-    gate = (settings.tolerance, settings.alpha, settings.seed)
+    inputs = read_inputs(source, target, Roles(label, task, id, ignore, feature, group), settings.seed)
+    problem, gate = inputs.problem, (settings.tolerance, settings.alpha, settings.seed)
     harm = concept_shift = None
     if label is None:
         progress("Fitting the simulator")
@@ -55,7 +55,7 @@ def diagnose(
         simulator, findings = candidate.simulator(problem), [*problem.findings, *candidate.findings]
     else:
         adaptation = adapt(problem, settings, progress)
-        record = _with_target_labels(problem, adaptation, target_labels(problem, table), random_sample)
+        record = _with_target_labels(problem, adaptation, inputs.target_labels, random_sample)
         explanations, simulator = adaptation.plan.explanations, adaptation.simulator
         harm, findings = _harm(record), [*record.label_findings, *record.fit_findings]
         if record.evidence.labelled and record.evidence.label_free:

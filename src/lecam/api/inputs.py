@@ -1,45 +1,97 @@
 """Read a job's tables, including paired specimens and labelled target rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lecam.data.files import Table
+from lecam.data.cells import Cells
 from lecam.data.findings import Finding, listing
+from lecam.data.limits import MOST_CLASSES, fitted_rows
 from lecam.data.names import find, locate, require, text
+from lecam.data.outcome import are_classes
 from lecam.data.problem import Problem, Roles, group_codes, pose
 from lecam.data.sampling import Sample
+from lecam.data.stream import Stream
+from lecam.data.table import Table
 from lecam.errors import InputError
 
 
-def read_problem(
-    source: Any, target: Any, roles: Roles, pairs: Any = None, train_labels: Any = None
-) -> tuple[Problem, Table]:
-    """The encoded problem, and the target's table as it came."""
-    source_table, table = roles.read(source), roles.read(target)
-    header = list(source_table.frame)
-    absent = [name for name, position in zip(header, locate(header, list(table.frame)), strict=True) if position < 0]
-    if roles.label is not None or not 0 < len(absent) < len(header):
-        problem = pose(source_table, table, roles)
-    else:  # most likely the label, which is no fault of a sensor
-        problem = pose(source_table, table, replace(roles, ignore=[*roles.ignore, *absent]))
-        message = f"Columns that only the source has are left out: {listing(absent)}. Name the label with --label."
-        problem.findings.append(Finding("source_only_column", message))
+@dataclass(frozen=True)
+class Inputs:
+    """The encoded problem, the target rows in it as they came, the whole target, and how many `rows` there are."""
+
+    problem: Problem
+    table: Table
+    target: Stream
+    rows: dict[str, int]
+
+    @property
+    def target_labels(self) -> np.ndarray | None:
+        """The labels of the problem's target rows, NaN where one has none; None if none has."""
+        outcome, frame = self.problem.outcome, self.table.frame
+        if outcome is None or (name := find(outcome.name, list(frame))) is None:
+            return None
+        y = outcome.encode(frame[name], "the target")
+        return None if np.isnan(y).all() else y
+
+
+def read_inputs(
+    source: Any,
+    target: Any,
+    roles: Roles,
+    seed: int = 0,
+    scheduler: Any = None,
+    pairs: Any = None,
+    train_labels: Any = None,
+) -> Inputs:
+    """Read the tables; of a long one, a uniform sample."""
+    sources, targets = (Stream(side, roles.as_text, scheduler) for side in (source, target))
+    most = fitted_rows(len(sources.header))
+    source_table, source_rows, worth = _source_sample(sources, roles, most, seed + 1)
+    drawn = targets.sample(most, seed)
+    table = Table.of(drawn.cells, roles.as_text)
+    targets.conventions = table.conventions
+    problem = _problem(source_table, table, roles, worth)
+    rows = {"source": len(problem.source), "target": len(problem.target)}
+    for side, own, total in (("source", source_table, source_rows), ("target", table, drawn.total)):
+        if total > len(own.frame):
+            rows |= {side: total, f"{side}_fitted": rows[side]}
+            message = f"The fit took a uniform sample of {len(own.frame):,} of the {side}'s {total:,} rows."
+            problem.findings.append(Finding("sampled", message))
     if pairs is not None:
         problem = replace(problem, pairs=_pairs(problem, roles, pairs))
     if train_labels is not None:
         problem = replace(problem, taught=_taught(problem, roles.read(train_labels)))
-    return problem, table
+    return Inputs(problem, table, targets, rows)
 
 
-def target_labels(problem: Problem, table: Table) -> np.ndarray | None:
-    """The target's own labels, NaN where it has none; None if it has none at all."""
-    if problem.outcome is None or (name := find(problem.outcome.name, list(table.frame))) is None:
-        return None
-    y = problem.outcome.encode(table.frame[name], "the target")
-    return None if np.isnan(y).all() else y
+def _source_sample(stream: Stream, roles: Roles, most: int, seed: int) -> tuple[Table, int, np.ndarray | None]:
+    """Labelled rows, with some of every class; how many rows there are; and what each is worth, if that differs."""
+    label = None if roles.label is None else require(roles.label, stream.header, "the source")
+
+    def has_classes(cells: Cells) -> bool:
+        labels = Table.of(replace(cells, frame=cells.frame[[label]])).frame[label].dropna()
+        return bool(len(labels)) and are_classes(labels, roles.task)
+
+    if label and not stream.is_whole and stream.head.frame[label].nunique() > MOST_CLASSES:
+        has_classes(stream.head)  # which refuses too many before the rest is read
+    drawn = stream.sample(most, seed, keep_rare=label, having=label)
+    if drawn.is_uniform is None or has_classes(drawn.cells):
+        return Table.of(drawn.cells, roles.as_text), drawn.total, drawn.worth
+    return Table.of(drawn.cells[drawn.is_uniform], roles.as_text), drawn.total, None
+
+
+def _problem(source_table: Table, table: Table, roles: Roles, worth: np.ndarray | None) -> Problem:
+    header = list(source_table.frame)
+    absent = [name for name, position in zip(header, locate(header, list(table.frame)), strict=True) if position < 0]
+    if roles.label is not None or not 0 < len(absent) < len(header):
+        return pose(source_table, table, roles, worth)
+    problem = pose(source_table, table, replace(roles, ignore=[*roles.ignore, *absent]))  # most likely the label
+    message = f"Columns that only the source has are left out: {listing(absent)}. Name the label with --label."
+    problem.findings.append(Finding("source_only_column", message))
+    return problem
 
 
 def _empty_in_target(problem: Problem) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -23,12 +23,14 @@ _FIELDS = {
     "control": ("control_result", "ControlResult"),
     "cells": ("cell_result", "CellResult"),
 }
+Tables = Mapping[str, pd.DataFrame | Path | Callable[[Path], Any]]
+"""A result's CSV files by name: each a frame, an earlier copy, or what writes it."""
 
 
 class Result(ABC):
     """A model for the target, the source model beside it, and what is known of the risk. Each field adds its own."""
 
-    def __init__(self, record: Record, tables: dict[str, pd.DataFrame | Path], inputs: Iterable[Path] = ()) -> None:
+    def __init__(self, record: Record, tables: Tables, inputs: Iterable[Path] = ()) -> None:
         self.record, self._tables, self._inputs = record, tables, list(inputs)
 
     @property
@@ -82,12 +84,23 @@ class Result(ABC):
         with folder.drafting(path) as draft:
             self._write_models(draft)
             for name, table in self._tables.items():
-                if isinstance(table, Path):
-                    shutil.copyfile(table, draft / name)
-                else:
+                if isinstance(table, pd.DataFrame):
                     write_table(table, draft / name)
+                elif isinstance(table, Path):
+                    with folder.reading(table.parent, name):
+                        shutil.copyfile(table, draft / name)
+                else:
+                    table(draft / name)
             folder.write_record(draft, self.record, self.report())
+            folder.write_checksums(draft, self.record)
         return path
+
+    def write_predictions(
+        self: Any, data: Any, output: str | os.PathLike[str], domain: str = "target"
+    ) -> tuple[int, list[str]]:
+        """Write what `predictions` gives, in a field that has it, and give its number of rows and any notes on them."""
+        write_table(table := self.predictions(data, domain), output)
+        return len(table), table.attrs.get("notes", [])
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of `result.json`."""

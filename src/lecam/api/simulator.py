@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lecam.api.inputs import read_problem
+from lecam.api.inputs import read_inputs
 from lecam.data.kinds import are_images
 from lecam.data.problem import Roles
 from lecam.simulators.fitting import fit_candidate
@@ -40,6 +40,6 @@ def fit_simulator(
 
         return fit_image_simulator(source, target, kernel, seed, max_side)
     names = [f"x{j}" for j in range(source.shape[-1])] if hasattr(source, "dtype") else []  # an array is all features
-    problem, _ = read_problem(source, target, Roles(label, None, id, ignore, names, group), pairs)
+    problem = read_inputs(source, target, Roles(label, None, id, ignore, names, group), seed, pairs=pairs).problem
     simulator = fit_candidate(problem, kernel, fit_kernel, seed, divergence).simulator(problem)
     return replace(simulator, findings=[*problem.findings, *simulator.findings])

@@ -10,8 +10,9 @@ import pandas as pd
 
 from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.queue import Queue
-from lecam.data.files import Table
+from lecam.adaptation.watch import Watch
 from lecam.data.names import find
+from lecam.data.table import Table
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
 from lecam.results import archive, folder
@@ -31,6 +32,11 @@ class Contents:
     text_columns: list[str]
     group: str | None
 
+    @property
+    def as_text(self) -> list[str]:
+        """The columns of later rows that are not to be read as numbers."""
+        return [*self.text_columns, *self.predictor.schema.categorical]
+
     def tabulate(self, table: Table, scores: np.ndarray, domain: str) -> pd.DataFrame:
         """Identifiers and labels as they went in, with the class probabilities."""
         answers = self.predictor.outcome.columns(self.predictor.decide(scores, domain), scores)
@@ -44,6 +50,7 @@ _HOMES = {
     "api.storage": ["Contents"],
     "adaptation.queue": ["Queue"],
     "adaptation.predictor": ["Predictor", "Extent"],
+    "adaptation.watch": ["Watch", "Gauges"],
     "baselines.blend": ["Blend", "Member"],
     "baselines.moments": ["Scale"],
     "baselines.neighbours": ["Neighbours"],
@@ -108,6 +115,19 @@ def read_contents(path: Path, trusted: Trusted) -> Contents:
         contents = archive.unpack((path / folder.MODEL).read_bytes(), KINDS, lambda number: estimators()[number])
         trusted.require(contents.own_classes)
         return contents
+
+
+def write_watch(path: Path, watch: Watch) -> None:
+    """Write what later rows are compared with."""
+    (path / folder.WATCH).write_bytes(archive.pack(watch, KINDS))
+
+
+def read_watch(path: Path) -> Watch | None:
+    """Undo `write_watch`, if that was done."""
+    if not (path / folder.WATCH).exists():
+        return None
+    with folder.reading(path, folder.WATCH):
+        return archive.unpack((path / folder.WATCH).read_bytes(), KINDS, [].__getitem__)
 
 
 def check_savable(learner: Any, kernel: list[Any]) -> None:

@@ -24,13 +24,15 @@ def transfer(
     pairs: tuple[Any, Any] | None = None,
     train_labels: Any = None,
     random_sample: bool = False,
+    scheduler: Any = None,
     progress: Callable[[str], None] = lambda stage: None,
     **options: Any,
 ) -> Any:
     """Train a model for the unlabelled `target` from the labelled `source`, and say whether to deploy it.
 
-    Tables are paths, or pandas or polars frames. If the target has a `label` column, it serves the certificate
-    alone; partial labels certify only as a declared `random_sample`.
+    Tables are files, folders of Parquet files, or pandas, polars or Dask frames, of any length. A `scheduler`, a Dask
+    address or client, samples and answers their rows on a cluster. If the target has a `label` column, it serves the
+    certificate alone; partial labels certify only as a declared `random_sample`.
 
     Columns: `id` and `group` columns are carried into the predictions, `ignore` ones dropped, and `feature`
     ones used although they look like identifiers. Rows that share a `group` are never split up.
@@ -50,7 +52,8 @@ def transfer(
     With `output`, the result is saved there; `overwrite` allows replacing an earlier one.
     """
     columns = {"label": label, "id": id, "ignore": ignore, "feature": feature, "group": group}
-    if are_images(source, target, **columns, pairs=pairs, train_labels=train_labels, task=task == "regression"):
+    more = {"scheduler": scheduler, "pairs": pairs, "train_labels": train_labels}
+    if are_images(source, target, **columns, **more, task=task == "regression"):
         from lecam.api.images import transfer_images
 
         return transfer_images(source, target, output, overwrite, random_sample, progress, options)
@@ -61,6 +64,4 @@ def transfer(
     from lecam.api.tables import transfer_tables
 
     roles = Roles(label, task, id, ignore, feature, group)
-    return transfer_tables(
-        source, target, roles, pairs, train_labels, output, overwrite, random_sample, progress, options
-    )
+    return transfer_tables(source, target, roles, more, output, overwrite, random_sample, progress, options)

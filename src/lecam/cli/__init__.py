@@ -16,6 +16,7 @@ COMMANDS = (
     "predict",
     "simulate",
     "certify",
+    "monitor",
     "diagnose",
     "compare",
     "hla",

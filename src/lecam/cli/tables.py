@@ -78,6 +78,7 @@ result_options = _all(
     click.option("--trust", metavar="CLASS", multiple=True, help="A class of your own that the result may load."),
     json_option,
 )
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Tables: a Dask scheduler to work through.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result in that folder.")
 random_sample_option = click.option(
     "--random-sample", is_flag=True, help="The labelled target rows were drawn at random."
@@ -94,6 +95,13 @@ def opened(folder: Path, trust: tuple[str, ...], method: str) -> Any:
     if not hasattr(result := load(folder, trust), method):
         raise InputError(f"This command does not apply to a result for {result.record.field}; use that from Python.")
     return result
+
+
+def on_cluster(result: Any, scheduler: str | None) -> dict[str, str]:
+    """The keyword that sends a result's work to a scheduler, if there is one."""
+    if scheduler and result.record.field != "tables":
+        raise InputError(f"--scheduler is for tables, but this is a result for {result.record.field}.")
+    return {"scheduler": scheduler} if scheduler else {}
 
 
 def finish(verdict: str, require_deploy: bool) -> None:

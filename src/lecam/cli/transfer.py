@@ -15,6 +15,7 @@ from lecam.cli.tables import (
     progress_bar,
     random_sample_option,
     require_deploy_option,
+    scheduler_option,
 )
 
 
@@ -33,14 +34,15 @@ from lecam.cli.tables import (
     type=Path,
     help="Images: where training is saved as it goes. [default: beside the result]",
 )
+@scheduler_option
 @random_sample_option
 @require_deploy_option
 def command(output: Path | None, as_json: bool, require_deploy: bool, **options: Any) -> None:
     """Train for an unlabelled target, and say whether to deploy.
 
     SOURCE comes from the good instrument and has labels; TARGET comes from the worse one. Both are tables (CSV,
-    TSV, Parquet or Excel, with --label), or both are images (a folder, with a subfolder for each of the source's
-    classes, or an npz file). If training on images is interrupted, the same command resumes it.
+    TSV, Excel, Parquet or a folder of it, with --label), or both are images (a folder, with a subfolder for each of
+    the source's classes, or an npz file). If training on images is interrupted, the same command resumes it.
     """
     names = (Path("lecam-result" + f"-{k}" * (k > 1)) for k in count(1))
     output = output or next(name for name in names if options["overwrite"] or not name.exists())

@@ -1,7 +1,7 @@
 """Decide what each column holds: numbers, booleans, dates or text."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,17 +38,32 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cells:
-    """A table as it came in. The frame's index numbers its lines or rows (`unit`) for messages."""
+    """A table, or some of its rows, as it came in.
+
+    The frame's index numbers its lines or rows (`unit`) for messages, and `positions` counts the whole table's rows
+    of data from 0. `literal` holds the markers, such as "NA", that are meant as words; None means all, as wherever
+    real missing values exist. `gaps` counts the empty rows that were skipped between rows of data.
+    """
 
     frame: pd.DataFrame
+    positions: pd.Index
     name: str
     unit: str = "row"
-    is_literal: Callable[[str], bool] = lambda marker: True
-    """Whether a marker such as "NA" is meant as a word, as it is wherever real missing values exist."""
+    literal: frozenset[str] | None = None
     semicolons: bool = False
     gaps: int = 0
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cells":
+        """The rows that a mask marks, or a run of them."""
+        if isinstance(rows, np.ndarray) and rows.all():
+            return self
+        return replace(self, frame=self.frame.iloc[rows], positions=self.positions[rows])
+
+    def is_literal(self, marker: str) -> bool:
+        """Whether a marker is meant as a word."""
+        return self.literal is None or marker in self.literal
 
     def error(self, cells: pd.Series, problem: str) -> InputError:
         """Describe a problem with the first of these cells."""
@@ -56,19 +71,47 @@ class Cells:
         return InputError(f"{place}: {cells.iloc[0]!r} {problem}.")
 
 
-def interpret(cells: Cells, as_text: Collection[str] = ()) -> pd.DataFrame:
+def joined(chunks: list[Cells]) -> Cells:
+    """Chunks of one table as one."""
+    first, gaps = chunks[0], sum(chunk.gaps for chunk in chunks)
+    literal = None if first.literal is None else first.literal.union(*(chunk.literal or () for chunk in chunks))
+    first, *others = [chunk for chunk in chunks if len(chunk.frame)] or [first]
+    frame = pd.concat([first.frame, *(chunk.frame for chunk in others)]) if others else first.frame
+    for j, kind in enumerate(first.frame.dtypes):
+        if isinstance(kind, pd.CategoricalDtype):  # even if the chunks list different ones
+            frame.isetitem(j, frame.iloc[:, j].astype("category"))
+    positions = first.positions.append([chunk.positions for chunk in others])
+    return replace(first, frame=frame, positions=positions, literal=literal, gaps=gaps)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The decimal marks that some cell proves, and likewise whether days come first in dates."""
+
+    marks: frozenset[str] = frozenset()
+    day_first: frozenset[bool] = frozenset()
+
+
+def interpret(cells: Cells, as_text: Collection[str], known: Conventions) -> tuple[pd.DataFrame, Conventions]:
     """Give every column its type, leaving the text of the columns in `as_text` as text."""
-    return _Interpreter(cells, as_text).frame()
+    interpreter = _Interpreter(cells, as_text, known)
+    frame, marks = interpreter.frame(), interpreter.proven_marks
+    if known.marks == {"."} and "," in marks:
+        raise InputError(
+            f"{cells.name} has decimal commas after {cells.unit} {cells.frame.index[0]}, but only points before; "
+            "save it with one decimal mark."
+        )
+    return frame, Conventions(marks, interpreter.proven_day_first)
 
 
 class _Interpreter:
     """Types the columns together, since one column's decimal mark or date order settles another's."""
 
-    def __init__(self, cells: Cells, as_text: Collection[str]) -> None:
-        self.cells, self.as_text = cells, as_text
+    def __init__(self, cells: Cells, as_text: Collection[str], known: Conventions) -> None:
+        self.cells, self.as_text, self.known = cells, as_text, known
         self.typed: dict[str, Any] = {}
         self.with_points: dict[str, pa.Array] = {}
-        self.has_decimal_commas = False
+        self.has_decimal_commas = "," in known.marks
         self.unsettled: dict[str, pd.Series] = {}
 
     def frame(self) -> pd.DataFrame:
@@ -127,13 +170,14 @@ class _Interpreter:
         return {name: _decimal_marks(_bare(_present(text))) for name, text in self.unsettled.items()}
 
     @cached_property
-    def _proven_marks(self) -> set[str]:
+    def proven_marks(self) -> frozenset[str]:
         proven = {marks[0] for marks in self._marks_by_column.values() if len(marks) == 1}
-        return proven | {mark for mark, seen in ((",", self.has_decimal_commas), (".", self.with_points)) if seen}
+        plain = {mark for mark, seen in ((",", self.has_decimal_commas), (".", self.with_points)) if seen}
+        return self.known.marks | proven | plain
 
     @cached_property
-    def _proven_day_first(self) -> set[bool]:
-        orders = set()
+    def proven_day_first(self) -> frozenset[bool]:
+        orders = self.known.day_first
         for text in self.unsettled.values():
             dates = text[text.str.fullmatch(_YEAR_LAST, na=False)]
             orders |= _day_first_evidence(dates)
@@ -167,13 +211,13 @@ class _Interpreter:
             return None
         marked = present[bare.str.contains("[.,]")]
         if len(marks) > 1 and len(marked):
-            if len(self._proven_marks) != 1:
+            if len(self.proven_marks) != 1:
                 raise self.cells.error(
                     marked,
                     "may have a decimal mark or a thousands separator; "
                     "save the file with decimal points and without thousands separators",
                 )
-            marks = list(self._proven_marks)
+            marks = list(self.proven_marks)
         thousands = "," if marks[0] == "." else "."
         digits = bare.str.replace(f"[{thousands}]|{_GROUPING}|^[+]", "", regex=True).str.replace(",", ".")
         numbers = _cast(_arrow(digits))
@@ -191,7 +235,7 @@ class _Interpreter:
             day_first = present.str.fullmatch(_DOTTED)
             slashed = present.str.fullmatch(_YEAR_LAST)
             if slashed.any():
-                orders = _day_first_evidence(present[slashed]) or self._proven_day_first
+                orders = _day_first_evidence(present[slashed]) or self.proven_day_first
                 if len(orders) != 1:
                     raise self.cells.error(
                         present[slashed], "may put the day or the month first; write dates as YYYY-MM-DD"

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ def text(value: object) -> str:
 
 def loose(name: str) -> str:
     """A name without its letter case and spacing, apart from that between digits."""
-    return re.sub(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])", "", name).casefold()
+    return re.sub(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def locate(wanted: Iterable[str], known: Sequence[str]) -> list[int]:
@@ -52,8 +53,18 @@ def require(name: str, known: Sequence[str], where: str) -> str:
 def codes(cells: pd.Series, levels: Sequence[str]) -> np.ndarray:
     """Each cell's position among the levels, as a float; NaN where it is missing or unknown."""
     index, values = pd.factorize(cells)
-    positions = np.array([*locate(map(text, values), levels), -1], dtype=float)
+    spelt = [text(value) for value in values]
+    positions = np.array([*locate(spelt, levels), -1], dtype=float)
+    if (unmatched := np.flatnonzero(positions[:-1] < 0)).size:  # 01 is read as 1 in a file whose codes are all digits
+        positions[unmatched] = _same_numbers([spelt[k] for k in unmatched], levels)
     return np.where(positions < 0, np.nan, positions)[index]
+
+
+def _same_numbers(wanted: list[str], known: Sequence[str]) -> np.ndarray:
+    """Each wanted name's position among the known, if just one of those is the same number; else -1."""
+    ours, theirs = (pd.to_numeric(pd.Series(names, dtype=object), errors="coerce") for names in (wanted, known))
+    alone = theirs.dropna().drop_duplicates(keep=False)
+    return np.append(alone.index, -1)[pd.Index(alone).get_indexer(ours)]
 
 
 def distinct(cells: pd.Series) -> list[object]:

@@ -1,18 +1,19 @@
 """The label column: classes or numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lecam.data.findings import listing
+from lecam.data.limits import MOST_CLASSES
 from lecam.data.names import codes, distinct, text
 from lecam.data.schema import as_numbers
 from lecam.errors import InputError
 
 TASKS = ("classification", "regression")
-MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,13 @@ class Outcome:
         name = str(cells.name)
         if task not in (None, *TASKS):
             raise InputError(f"The task must be classification or regression, not {task!r}.")
-        is_number = task == "regression" or (task is None and not _looks_like_classes(cells))
+        is_number = not are_classes(cells, task)
         if not is_number and pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):
             _check_spellings(cells, verbatim)
         if cells.nunique() < 2:
             raise InputError(f"The label {name!r} is the same in every source row, so there is nothing to learn.")
         if is_number:
             return cls(name)
-        if cells.nunique() > MOST_CLASSES:
-            raise InputError(
-                f"The label {name!r} has {cells.nunique():,} distinct values, and at most {MOST_CLASSES:,} "
-                "classes are allowed. Is it the right column, or a number to predict (--task regression)?"
-            )
         values = distinct(cells)
         first = ~cells.duplicated()
         spelt = dict(zip(cells[first], verbatim[first], strict=True))
@@ -74,7 +70,11 @@ class Outcome:
         """Labels of the type that went in or, for files, as they were spelt."""
         if self.classes is None:
             return decisions
-        return pd.Series(self.spellings if as_spelt else self.classes).to_numpy()[decisions]
+        return self._labels[as_spelt][decisions]
+
+    @cached_property
+    def _labels(self) -> list[np.ndarray]:
+        return [pd.Series(labels).to_numpy() for labels in (self.classes, self.spellings)]
 
     def columns(self, decisions: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
         """The answers as `predictions.csv` has them, with any class probabilities."""
@@ -82,6 +82,18 @@ class Outcome:
             f"probability_{name}": p.round(8) for name, p in zip(self.spellings or (), scores.T, strict=False)
         }
         return {"prediction": self.decode(decisions, as_spelt=True)} | probabilities
+
+
+def are_classes(cells: pd.Series, task: str | None) -> bool:
+    """Whether labels, none of them missing, are classes. Too many classes are an error."""
+    if task == "regression" or (task is None and not _looks_like_classes(cells)):
+        return False
+    if cells.nunique() > MOST_CLASSES:
+        raise InputError(
+            f"The label {cells.name!r} has {cells.nunique():,} distinct values or more, and at most {MOST_CLASSES:,} "
+            "classes are allowed. Is it the right column, or a number to predict (--task regression)?"
+        )
+    return True
 
 
 def _looks_like_classes(cells: pd.Series) -> bool:

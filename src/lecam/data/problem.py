@@ -17,8 +17,6 @@ from lecam.data.sampling import Sample
 from lecam.data.schema import Schema
 from lecam.errors import InputError
 
-MOST_COLUMNS = 20_000
-
 
 @dataclass(frozen=True)
 class Roles:
@@ -36,9 +34,14 @@ class Roles:
             names = getattr(self, role)
             object.__setattr__(self, role, [names] if isinstance(names, str) else [str(n) for n in names or ()])
 
+    @property
+    def as_text(self) -> list[str]:
+        """The columns that are not numbers to learn from."""
+        return [*self.id, *self.ignore, *([self.group] if self.group else [])]
+
     def read(self, source: Any) -> Table:
-        """Read a table, leaving alone the text of columns that are not numbers to learn from."""
-        return read_table(source, as_text=[*self.id, *self.ignore, *([self.group] if self.group else [])])
+        """Read a whole table, leaving alone the text of those columns."""
+        return read_table(source, as_text=self.as_text)
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,12 @@ class Problem:
         return self.y if self.classes else np.zeros(len(self.source), dtype=int)
 
 
-def pose(source: Table, target: Table, roles: Roles) -> Problem:
-    """Decide what each column is, match the two tables by name, and encode them."""
+def pose(source: Table, target: Table, roles: Roles, worth: np.ndarray | None = None) -> Problem:
+    """Decide what each column is, match the two tables by name, and encode them.
+
+    `worth` is how many rows each source row stands for, where that is not the same for all.
+    """
     header, target_header = list(source.frame), list(target.frame)
-    if len(header) > MOST_COLUMNS:
-        raise InputError(f"The source has {len(header):,} columns, and at most {MOST_COLUMNS:,} are allowed.")
     findings: list[Finding] = []
     label = None if roles.label is None else require(roles.label, header, "the source")
     group = None if roles.group is None else require(roles.group, header, "the source")
@@ -106,28 +110,33 @@ def pose(source: Table, target: Table, roles: Roles) -> Problem:
         else:
             features.append(name)
 
-    frame, outcome, y = source.frame, None, np.zeros(len(source.frame))
+    frame, outcome, y, class_weights = source.frame, None, np.zeros(len(source.frame)), None
     if label is not None:
         outcome, y, labelled = _labels(source, label, roles.task, findings)
-        frame = frame[labelled]
+        frame = frame if labelled.all() else frame[labelled]
+        if worth is not None and outcome.count:
+            class_weights = np.bincount(y, worth[labelled]) / np.bincount(y) / worth[labelled].mean()
     schema = _schema(frame, features, findings)
     others = [name for name in (*header, *named) if name not in schema.names]
     identifiers += _check_unmatched(schema, target, others, findings)
     x, z = (schema.encode(frame, "the source"), schema.encode(target.frame, "the target", optional=schema.names))
     findings += _unusable_cells(schema, frame, x, "source") + _unusable_cells(schema, target.frame, z, "target")
-    findings += skipped_rows(target)
+    findings += skipped_rows(target.name, target.cells.gaps)
     target_groups = group_codes(target.frame, group)
     if group and target_groups is None:
         raise InputError(f"The target has no column {group!r}, so its rows cannot be grouped.")
     source_rows = Sample.of(x, group_codes(frame, group))
     identifiers = list(dict.fromkeys(identifiers))
-    return Problem(schema, outcome, source_rows, y, Sample.of(z, target_groups), identifiers, group, findings)
+    target_rows = Sample.of(z, target_groups)
+    return Problem(
+        schema, outcome, source_rows, y, target_rows, identifiers, group, findings, None, None, class_weights
+    )
 
 
-def skipped_rows(table: Table) -> list[Finding]:
+def skipped_rows(name: str, gaps: int) -> list[Finding]:
     """Say so if the predictions for a table will not line up with the lines of its file."""
-    message = f"Empty rows among the data of {table.name} are skipped, and get no prediction: {table.gaps:,}."
-    return [Finding("empty_rows", message)] if table.gaps else []
+    message = f"Empty rows among the data of {name} are skipped, and get no prediction: {gaps:,}."
+    return [Finding("empty_rows", message)] if gaps else []
 
 
 def group_codes(frame: pd.DataFrame, group: str | None) -> np.ndarray | None:
@@ -137,14 +146,14 @@ def group_codes(frame: pd.DataFrame, group: str | None) -> np.ndarray | None:
     index, names = pd.factorize(frame[name])
     # A group's number depends on its name alone, so it is the same in every table.
     digests = b"".join(blake2b(text(value).encode(), digest_size=8).digest() for value in names)
-    return np.where(index < 0, np.arange(len(index)), np.frombuffer(digests + bytes(8), dtype="<i8")[index])
+    return np.where(index < 0, frame.index, np.frombuffer(digests + bytes(8), dtype="<i8")[index])
 
 
 def _labels(
     source: Table, label: str, task: str | None, findings: list[Finding]
 ) -> tuple[Outcome, np.ndarray, np.ndarray]:
     cells = source.frame[label]
-    labelled = (cells.notna() & ~cells.isin([np.inf, -np.inf])).to_numpy()
+    labelled = ~_is_blank(cells)
     if not labelled.any():
         raise InputError(f"The label {label!r} is empty in every source row.")
     if not labelled.all():
@@ -168,15 +177,20 @@ def _labels(
     return outcome, y, labelled
 
 
+def _is_blank(cells: pd.Series) -> np.ndarray:
+    return ~np.isfinite(cells.to_numpy()) if cells.dtype.kind == "f" else cells.isna().to_numpy()
+
+
 def _schema(frame: pd.DataFrame, features: list[str], findings: list[Finding]) -> Schema:
-    blank = frame[features].isna() | frame[features].isin([np.inf, -np.inf])
-    if empty := list(blank.columns[blank.all()]):
+    if empty := [
+        name for name in features if all(_is_blank(cells).all() for cells in (frame[name].iloc[:1], frame[name]))
+    ]:
         findings.append(
             Finding("empty_source_column", f"Columns that are empty in the source are left out: {listing(empty)}.")
         )
     if not (names := [name for name in features if name not in empty]):
         raise InputError("The source has no column to learn from, apart from its label and identifiers.")
-    numeric = set(frame[names].select_dtypes("number"))
+    numeric = set(frame[:0].select_dtypes("number"))
     return Schema(names, [None if name in numeric else [text(v) for v in distinct(frame[name])] for name in names])
 
 

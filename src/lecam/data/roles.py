@@ -30,7 +30,7 @@ def why_identifier(cells: pd.Series) -> str | None:
     if not np.isfinite(values).all():
         return None
     steps = np.diff(values)
-    if steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+    if steps[0] != 0 and any(np.allclose(s, s[0], rtol=1e-6, atol=0) for s in (steps, steps / np.diff(cells.index))):
         return "it counts the rows"
     if (values != values.round()).any():
         return None

@@ -56,11 +56,12 @@ def subsample(rows: int, most: int, rng: np.random.Generator, strata: np.ndarray
     order = rng.permutation(rows)
     if strata is None or rows <= most:
         return order[:most]
-    by_stratum = np.argsort(strata[order], kind="stable")
-    sorted_strata = strata[order][by_stratum]
-    rank = np.empty(rows, dtype=int)
-    rank[by_stratum] = np.arange(rows) - np.searchsorted(sorted_strata, sorted_strata)
-    return order[(np.arange(rows) < most) | (rank < 20)]
+    return order[(np.arange(rows) < most) | first_of_each(strata[order], 20)]
+
+
+def first_of_each(strata: np.ndarray, count: int) -> np.ndarray:
+    """Which rows are among the first so many of their stratum."""
+    return pd.Series(strata).groupby(strata).cumcount().to_numpy() < count
 
 
 def mean_and_variance(

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lecam.data.findings import listing
-from lecam.data.names import codes, locate
+from lecam.data.names import codes, locate, text
 from lecam.errors import InputError
 
 
@@ -34,6 +35,11 @@ class Schema:
         return np.array([levels is None for levels in self.categories], dtype=bool)
 
     @cached_property
+    def categorical(self) -> list[str]:
+        """The names of the other columns."""
+        return [name for name, levels in zip(self.names, self.categories, strict=True) if levels is not None]
+
+    @cached_property
     def sizes(self) -> np.ndarray:
         """How many categories each column has; 0 for numbers."""
         return np.array([len(levels or ()) for levels in self.categories], dtype=int)
@@ -54,13 +60,36 @@ class Schema:
         spelling = self.match(frame)
         if absent := [name for name in self.names if name not in spelling and name not in optional]:
             raise InputError(f"Columns that the model needs are absent from {where}: {listing(absent)}.")
-        x = np.full((len(frame), len(self.names)), np.nan)
+        x = np.full((len(frame), len(self.names)), np.nan, order="F")
         for j, (name, levels) in enumerate(zip(self.names, self.categories, strict=True)):
             if name in spelling:
                 cells = frame[spelling[name]]
                 x[:, j] = as_numbers(cells, where) if levels is None else codes(cells, levels)
         x[np.isinf(x)] = np.nan
-        return x
+        return np.ascontiguousarray(x)
+
+    def encode_plain(self, rows: Any) -> np.ndarray | None:
+        """Encode a few rows at once if all their cells are as the schema has them; None if they need `encode`."""
+        if isinstance(rows, dict | pd.Series):
+            header, cells = list(rows.keys()), [[cell for _, cell in rows.items()]]
+        elif isinstance(rows, pd.DataFrame) and 0 < len(rows) <= 32:
+            header, cells = rows.columns.tolist(), rows.to_numpy(dtype=object).tolist()
+        elif isinstance(rows, np.ndarray) and rows.ndim == 2 and 0 < len(rows) <= 32:
+            header, cells = self.names, rows.tolist()
+        else:
+            return None
+        if len(position := {name: j for j, name in enumerate(header)}) != len(cells[0]):
+            return None
+        try:
+            columns = [(position[name], own) for name, own in zip(self.names, self._codes, strict=True)]
+            x = np.array([[_plain(row[j], own) for j, own in columns] for row in cells], dtype=float)
+        except (KeyError, TypeError):
+            return None
+        return np.where(np.isinf(x), np.nan, x)
+
+    @cached_property
+    def _codes(self) -> list[dict[str, int] | None]:
+        return [None if levels is None else {level: k for k, level in enumerate(levels)} for levels in self.categories]
 
     def decode(self, x: np.ndarray) -> pd.DataFrame:
         """Turn an array back into a frame."""
@@ -72,6 +101,12 @@ class Schema:
         return pd.DataFrame(columns)
 
 
+def _plain(cell: Any, levels: dict[str, int] | None) -> Any:
+    if not isinstance(cell, float | int | np.number | (float if levels is None else str)):
+        raise TypeError
+    return cell if levels is None or cell != cell else levels[text(cell)]
+
+
 def as_numbers(cells: pd.Series, where: str) -> np.ndarray:
     """A column as floats, or an error that names the first cell that is not a number."""
     if not pd.api.types.is_numeric_dtype(cells):
@@ -79,7 +114,8 @@ def as_numbers(cells: pd.Series, where: str) -> np.ndarray:
         if (words := numbers.isna() & cells.notna()).any():
             row = int(np.argmax(words))
             raise InputError(
-                f"Column {cells.name!r} should hold numbers, but row {row + 1} of {where} has {cells.iloc[row]!r}."
+                f"Column {cells.name!r} should hold numbers, but row {cells.index[row] + 1} of {where} has "
+                f"{cells.iloc[row]!r}."
             )
         cells = numbers
     return cells.to_numpy(dtype=float, na_value=np.nan)

@@ -1,6 +1,6 @@
 """What a model's target risk would be if an explanation were true."""
 
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from lecam.risk.outlook import Outlook, Simulated, foresee
 
 SIMULATED_ROWS = 12_000
 TARGET_ROWS = 20_000
+MOST_SCORES = 4_000_000
 
 
 class Judge:
@@ -29,12 +30,13 @@ class Judge:
         self.problem, self.fold, self.seed = problem, lesson.fold, seed
         self.fitted, self.shares, self.loss = fitted, shares, loss
         rng = np.random.default_rng(seed)
-        self.rows = lesson.judged[subsample(len(lesson.judged), 4 * SIMULATED_ROWS, rng, problem.strata[lesson.judged])]
+        most = min(SIMULATED_ROWS, MOST_SCORES // max(problem.classes, 1))
+        self.rows = lesson.judged[subsample(len(lesson.judged), 4 * most, rng, problem.strata[lesson.judged])]
         self.inclusion = (np.bincount(problem.strata) / np.bincount(problem.strata[self.rows]))[problem.strata]
         self.target = problem.target[subsample(len(problem.target), TARGET_ROWS, rng)]
         # The same mix of fold models scores both sides, or their outputs would differ for that reason alone.
         self.on_target = fitted.held_out(self.target.x, np.arange(len(self.target)) % FOLDS)
-        self.simulate, self.strays = cache(self._simulate), cache(self._strays)
+        self.simulate, self.strays = lru_cache(2)(self._simulate), lru_cache(1)(self._strays)
 
     def _simulate(self, kernel: Chain) -> tuple[np.ndarray, np.ndarray]:
         """Source row numbers, several times over if there are few, and the held-out scores of their draws."""
@@ -60,11 +62,14 @@ class Judge:
 
     def outlook(self, kernel: Chain, weights: np.ndarray, alpha: float, unexplained: float = 0.0) -> Outlook:
         """The risk if the target is the source, with these weights, seen through this kernel."""
+        target = Sample(self.on_target, self.target.groups)
+        return foresee(self.loss, self.shares, self.simulated(kernel, weights), target, alpha, unexplained)
+
+    def simulated(self, kernel: Chain, weights: np.ndarray) -> Simulated:
+        """The held-out scores of the source, with these weights, seen through this kernel."""
         rows, scores = self.simulate(kernel)
         units = rows if self.problem.source.groups is None else self.problem.source.groups[rows]
-        simulated = Simulated(scores, self.problem.y[rows], (weights * self.inclusion)[rows], units)
-        target = Sample(self.on_target, self.target.groups)
-        return foresee(self.loss, self.shares, simulated, target, alpha, unexplained)
+        return Simulated(scores, self.problem.y[rows], (weights * self.inclusion)[rows], units)
 
     @cached_property
     def kept_on_target(self) -> np.ndarray:

@@ -16,8 +16,6 @@ from lecam.simulators.fitting import FEWEST_ROWS, Candidate, Rival
 from lecam.simulators.lost import dead_columns, lost_cells
 from lecam.simulators.rivals import TEMPERED
 
-ASSUMPTIONS = ("sensor", "population", "class-shares")
-
 
 @dataclass(frozen=True)
 class Explanation:

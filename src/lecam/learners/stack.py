@@ -63,7 +63,7 @@ class Stack:
     """
 
     def __init__(self, members: int, sizes: list[int], rng: np.random.Generator, rotated: bool = True) -> None:
-        self.layers = []
+        self.layers: list[Layer] = []
         for into, out in pairwise(sizes):
             spread = np.append(np.full(into - 1, math.sqrt(2 / into)), 0.3) * (len(self.layers) < len(sizes) - 2)
             weights = spread * rng.standard_normal((members, out, into))

@@ -8,12 +8,13 @@ import pandas as pd
 from lecam.data.findings import listing
 from lecam.report import words
 from lecam.results.diagnosis import Diagnosis
+from lecam.results.monitoring import Monitoring
 from lecam.results.record import Record
 from lecam.risk.intervals import Interval
 from lecam.risk.losses import WORDS
 
 WIDTH = 100
-MOST_LISTED = 5
+MOST_LISTED, MOST_BATCHES = 5, 15
 
 
 def summary(record: Record, changes: list[str] | None = None) -> str:
@@ -127,6 +128,41 @@ def comparison_summary(comparison: pd.DataFrame) -> str:
     return "\n".join(
         [*lines, "", note if labelled else "The target has no labels, and nothing else can rank the strategies."]
     )
+
+
+def monitoring_summary(found: Monitoring) -> str:
+    """The alarm, and the latest batches with the first to raise it."""
+    first, loss, batches = found.first_alarm, found.loss, found.batches
+    heading = (
+        f"ALARM at {words.short(first.name)}. {first.cause}" if first else f"NO ALARM in {len(batches):,} batches."
+    )
+    shown = sorted({*range(len(batches))[-MOST_BATCHES:], batches.index(first) if first else len(batches) - 1})
+    has_labels = any(batch.labelled for batch in batches)
+    lines = [
+        f"  {'batch':<28}{'rows':>9}  {'status':<9}{'simulator':<11}{words.measure(loss):<28}" + "labelled" * has_labels
+    ]
+    for k, batch in ((k, batches[k]) for k in shown):
+        lines += ["  ..."] * (k > 0 and k - 1 not in shown)
+        status = "ALARM" if batch.alarm else "changed" if batch.changed else "steady"
+        fits = "fits" if batch.simulator_fits else "no fit"
+        lines.append(
+            f"  {words.short(batch.name, 27):<28}{batch.rows:>9,}  {status:<9}{fits:<11}"
+            f"{words.score_with_interval(batch.risk, loss):<28}"
+            + ("" if batch.observed is None else words.score(batch.observed, loss))
+        )
+    power = (
+        f"A rate of 50% must move by over {100 * found.least_gap:.0f} points to count. Without such a change, the "
+        f"chance of ever raising the alarm is at most {100 * found.alpha:g}%."
+    )
+    fields = [
+        ("Result", [f"Its verdict is {found.verdict}."]),
+        ("Alarm", [power]),
+        ("Assumes", found.assumptions[:2]),
+        ("Notes", found.notes),
+        ("Next", ["Run lecam transfer again, with rows from after the change as the target."] * found.alarm),
+    ]
+    table = "\n".join(line.rstrip() for line in lines)
+    return "\n\n".join([textwrap.fill(heading, WIDTH), table, labelled_lines(fields)])
 
 
 def planted_beside_found(planted: dict[str, Any], found: dict[str, Any]) -> str:

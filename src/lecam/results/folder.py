@@ -1,20 +1,22 @@
 """The result folder, which appears whole or not at all."""
 
+import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lecam.data.kinds import PARQUET_SUFFIXES
 from lecam.errors import InputError
 from lecam.results.record import FORMAT, Record
 
 RECORD, REPORT, PREDICTIONS, TO_LABEL = "result.json", "report.html", "predictions.csv", "to_label.csv"
 MODEL, ESTIMATORS = "model.safetensors", "estimators.skops"
-CELLS = "target.h5ad"
-FILES = (RECORD, REPORT, PREDICTIONS, TO_LABEL, MODEL, ESTIMATORS, CELLS)
+CELLS, WATCH, CHECKSUMS = "target.h5ad", "monitor.safetensors", "checksums.json"
+FILES = (RECORD, REPORT, PREDICTIONS, TO_LABEL, MODEL, ESTIMATORS, CELLS, WATCH, CHECKSUMS)
 
 
 def paths_among(inputs: Iterable[Any]) -> list[Path]:
@@ -48,10 +50,12 @@ def check_destination(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()
         )
 
 
-def check_output_file(path: Path, inputs: Iterable[Path]) -> None:
+def check_output_file(path: Path, inputs: Collection[Path]) -> None:
     """Refuse to write over an input, or over a part of a result."""
     if path.exists() and any(path.samefile(other) for other in inputs):
         raise InputError(f"{path} is an input, so it will not be replaced.")
+    if path.suffix.lower() in PARQUET_SUFFIXES and any(path.resolve().is_relative_to(other) for other in inputs):
+        raise InputError(f"{path} would become a part of the input folder; write it elsewhere.")
     if path.name in FILES and (path.parent / MODEL).exists():
         raise InputError(f"{path} is part of a result, so it will not be replaced.")
 
@@ -84,13 +88,39 @@ def write_record(folder: Path, record: Record, report: str) -> None:
             Path(scratch, name).replace(folder / name)
 
 
+def write_checksums(folder: Path, record: Record) -> None:
+    """Note what the models and the record are, so that damage, or a file from another run, shows."""
+    names = [RECORD, *(name for name in (MODEL, WATCH, ESTIMATORS) if (folder / name).exists())]
+    checksums = {name: _checksum(folder, name, record) for name in names}
+    (folder / CHECKSUMS).write_text(json.dumps(checksums, indent=2) + "\n")
+
+
+def _verify(folder: Path, record: Record) -> None:
+    with reading(folder, CHECKSUMS):
+        checksums = dict(json.loads((folder / CHECKSUMS).read_bytes())) if (folder / CHECKSUMS).exists() else {}
+    for name in filter(checksums.__contains__, FILES):
+        with reading(folder, name):
+            if _checksum(folder, name, record) != checksums[name]:
+                raise InputError(f"The result in {folder} is damaged: {name} is not the one that was saved with it.")
+
+
+def _checksum(folder: Path, name: str, record: Record) -> str:
+    """A file's SHA-256. For the record, that of what certifying leaves alone."""
+    if name == RECORD:
+        risk = record.evidence.label_free
+        fixed = [record.strategy, record.source_risk, record.settings.budget, risk and risk.upper, record.simulator]
+        return hashlib.sha256(json.dumps(fixed).encode()).hexdigest()
+    with (folder / name).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def saved_tables(folder: Path) -> dict[str, Any]:
     """Where a result's predictions and its list to label lie."""
     return {name: folder.resolve() / name for name in (PREDICTIONS, TO_LABEL)}
 
 
 def read_record(folder: Path) -> Record:
-    """Read a folder's record."""
+    """Read a folder's record, and verify its checksums if it has any."""
     if not (folder / RECORD).is_file():
         cause = f"has no {RECORD}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
         raise InputError(f"{folder} is not a lecam result: it {cause}.")
@@ -98,7 +128,10 @@ def read_record(folder: Path) -> Record:
         data = json.loads((folder / RECORD).read_bytes())
         if data["format"] > FORMAT:
             raise InputError(f"{folder} has format {data['format']}, from a newer lecam; upgrade to open it.")
-        return Record.from_dict(data)
+        record = Record.from_dict(data)
+        json.dumps(record.to_dict(), allow_nan=False)  # which takes every part through the gate
+    _verify(folder, record)
+    return record
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def foresee(
     y, weights, units = drawn.y, drawn.weights, drawn.units
     losses = loss.values(loss.decide(drawn.scores, shares), y)
 
-    summaries = _summary(loss, shares, drawn.scores), _summary(loss, shares, on_target.x)
+    summaries = summary(loss, shares, drawn.scores), summary(loss, shares, on_target.x)
     edges = cut(summaries[0], weights)
     simulated = Cells(np.searchsorted(edges, summaries[0]), weights, units)
     target = Cells(np.searchsorted(edges, summaries[1]), np.ones(len(on_target)), on_target.units)
@@ -98,6 +98,6 @@ def too_few(n: int, m: int, alpha: float, tolerance: float, samples: str = "rows
     return [Finding("too_few_rows", message)]
 
 
-def _summary(loss: Loss, shares: np.ndarray | None, scores: np.ndarray) -> np.ndarray:
+def summary(loss: Loss, shares: np.ndarray | None, scores: np.ndarray) -> np.ndarray:
     """One number per sample to cut cells by: the prediction or, among many classes, the expected loss."""
     return loss.expected(scores, shares).min(1).round(9) if scores.shape[1] > 2 else scores[:, -1]

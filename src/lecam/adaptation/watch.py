@@ -1,0 +1,126 @@
+"""What is kept of the target, so that later rows can be compared with it: the rates of some events, and no rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lecam.adaptation.predictor import Predictor
+from lecam.data.sampling import Sample, folds
+from lecam.learners.features import Features
+from lecam.risk.outlook import Simulated, summary
+
+FEWEST_ROWS = 40
+MOST_LEVELS, MOST_AXES = 12, 48
+MISSING = np.finfo(float).max
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """Each row's readings: its cells, how far it lies from the usual rows, and the model's answer and summary.
+
+    The model is that of `domain`. `axes` are the main directions of the `features`, and `spreads` their variances,
+    followed by that of all the rest.
+    """
+
+    domain: str
+    features: Features
+    axes: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, predictor: Predictor, x: np.ndarray, domain: str) -> "Gauges":
+        """Set the gauges by some rows."""
+        features = Features.fit(predictor.schema, x, without=predictor.dead)
+        numbers = _numbers(features, x)[:, :1000]
+        sizes, axes = np.linalg.eigh(numbers.T @ numbers / len(x))
+        count = min(MOST_AXES, len(x) // 4, len(sizes))
+        sizes, axes = sizes[::-1], axes[:, ::-1]
+        rest = sizes[count:].mean() if count < len(sizes) else 1.0
+        return cls(domain, features, axes[:, :count], np.append(sizes[:count], rest) + 1e-3)
+
+    def read(self, predictor: Predictor, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The readings of rows that the model has scored."""
+        numbers = _numbers(self.features, x)[:, : len(self.axes)].astype(float)
+        along = (numbers @ self.axes) ** 2
+        distance = np.column_stack([along, (numbers**2).sum(1) - along.sum(1)]) @ (1 / self.spreads)
+        outputs = predictor.decide(scores, self.domain), summary(predictor.loss, predictor.shares[self.domain], scores)
+        return np.nan_to_num(np.column_stack([x, distance.round(6), *outputs]), nan=MISSING)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Events of the form low < reading ≤ high on a `gauge`, with their `rates` in so many independent target `rows`.
+
+    The last four events cut the model's summary into cells. `losses` are the simulated mean losses in them, if any.
+    """
+
+    gauges: Gauges
+    gauge: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    rates: np.ndarray
+    rows: int
+    losses: np.ndarray
+
+    @classmethod
+    def of(cls, predictor: Predictor, target: Sample, domain: str, simulated: Simulated | None = None) -> "Watch":
+        """A fifth of the rows choose the events, so that the others measure their rates without bias."""
+        chooses = folds(target, 5, np.random.default_rng(0)) == 0
+        x, counted = target.x[chooses][:4000], target[~chooses]
+        gauges = Gauges.of(predictor, x, domain)
+        readings = gauges.read(predictor, x, predictor.scores(x, domain))
+        is_number = [*predictor.schema.numeric, True, not predictor.outcome.count]
+        events = [
+            (j, *ends)
+            for j, name in enumerate([*predictor.schema.names, None, None])
+            if name not in predictor.dead
+            for ends in _events(readings[:, j], is_number[j], may_be_missing=name is not None)
+        ]
+        cuts = [-np.inf, *_cuts(readings[:, -1], [0.25, 0.5, 0.75]), np.inf]
+        events += [(len(is_number), *ends) for ends in zip(cuts, cuts[1:], strict=False)]
+        gauge, low, high = np.array(events).T
+        watch = cls(gauges, gauge.astype(int), low, high, np.zeros(0), counted.unit_count, np.zeros(4))
+        blocks = np.array_split(counted.x, len(counted) // 2000 + 1)
+        hits = sum(watch.events(predictor, rows, predictor.scores(rows, domain)).sum(0) for rows in blocks)
+        losses = watch.losses if simulated is None else _cell_losses(predictor, simulated, np.array(cuts[1:-1]))
+        return replace(watch, rates=np.asarray(hits) / len(counted), losses=losses)
+
+    def events(self, predictor: Predictor, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Which events happen in each row."""
+        readings = self.gauges.read(predictor, x, scores).take(self.gauge, 1)
+        return (self.low < readings) & (readings <= self.high)
+
+
+def _numbers(features: Features, x: np.ndarray) -> np.ndarray:
+    return features(x)[:, : len(features.numbers)].clip(-6, 6)
+
+
+def _events(readings: np.ndarray, is_number: bool, may_be_missing: bool) -> list[tuple[Any, Any]]:
+    """For a number, its lower half, its middle and its tails; for a category, each of the commonest."""
+    present, missing = readings[readings < MISSING], [(MISSING / 2, np.inf)] * may_be_missing
+    if not len(present):
+        return missing
+    if not is_number:
+        counts = np.bincount(present.astype(int))
+        return [(k - 0.5, k + 0.5) for k in np.argsort(-counts, kind="stable")[:MOST_LEVELS] if counts[k]] + missing
+    least, low, half, high, most = _cuts(present, [0.05, 0.2, 0.5, 0.8, 0.95])
+    floor = -_cuts(-present, [0.95])[0]  # below the lowest reading, if many rows share that
+    ends = [(-np.inf, half), (low, high), (-np.inf, min(least, floor)), (most, MISSING / 2)]
+    return [pair for pair in dict.fromkeys(ends) if pair[0] < pair[1]] + missing
+
+
+def _cuts(readings: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Quantiles, each moved halfway to the next reading, so that rounding cannot carry a common value across."""
+    levels = np.unique(readings)
+    above = np.append(levels[1:], levels[-1] + 1e-3 * (np.ptp(levels) or abs(levels[-1]) or 1))
+    return ((levels + above) / 2)[np.searchsorted(levels, np.quantile(readings, shares, method="lower"))]
+
+
+def _cell_losses(predictor: Predictor, simulated: Simulated, cuts: np.ndarray) -> np.ndarray:
+    losses = predictor.loss.values(predictor.decide(simulated.scores), simulated.y)
+    cell = np.searchsorted(cuts, summary(predictor.loss, predictor.shares["target"], simulated.scores))
+    weights = simulated.weights / simulated.weights.mean()
+    return (np.bincount(cell, weights * losses, 4) + np.average(losses, weights=weights)) / (
+        np.bincount(cell, weights, 4) + 1
+    )

@@ -1,0 +1,92 @@
+"""A table, or a part of one, with clean names and typed columns."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from lecam.data.cells import Cells, Conventions, interpret
+from lecam.data.names import loose
+from lecam.errors import InputError
+
+AsText = Collection[str] | Literal[True]
+"""The columns whose text is to be left as text, in any letter case; True means all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table with typed columns, which remembers its cells as they came in.
+
+    `frame` has unique, stripped names, and its index counts the rows of the whole table from 0. Its columns are
+    numbers (missing is NaN), booleans, dates or stripped text (missing is NA).
+    """
+
+    frame: pd.DataFrame
+    cells: Cells = field(repr=False)
+    conventions: Conventions
+
+    @classmethod
+    def of(cls, cells: Cells, as_text: AsText = (), conventions: Conventions | None = None) -> "Table":
+        """Type cells whose names are clean. `conventions` are what other parts of the table have shown."""
+        if cells.frame.empty:
+            raise InputError(f"{cells.name} has no {'columns' if len(cells.frame) else 'rows of data'}.")
+        wanted = set() if as_text is True else {loose(name) for name in as_text}
+        words = {name for name in cells.frame.columns if as_text is True or (wanted and loose(name) in wanted)}
+        frame, conventions = interpret(cells, words, conventions or Conventions())
+        frame.index = cells.positions
+        return cls(frame, cells, conventions)
+
+    @property
+    def name(self) -> str:
+        """The file's name, or "the frame"."""
+        return self.cells.name
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """Where each row stands in the file or frame, from 1."""
+        return self.cells.frame.index.to_numpy()
+
+    def pieces(self, most: int | None) -> list["Table"]:
+        """The table cut into runs of at most so many rows."""
+        if most is None or len(self.frame) <= most:
+            return [self]
+        runs = [slice(start, start + most) for start in range(0, len(self.frame), most)]
+        gaps = [self.cells.gaps] + [0] * len(runs)
+        return [
+            Table(self.frame.iloc[run], replace(self.cells[run], gaps=own), self.conventions)
+            for run, own in zip(runs, gaps, strict=False)
+        ]
+
+    def verbatim(self, column: str) -> pd.Series:
+        """Give a column as it came in ("007", "+1"), row-aligned with `frame`; empty cells are missing."""
+        if column not in self.cells.frame:
+            raise InputError(f"{self.name} has no column {column!r}.")
+        return self.cells.frame[column].set_axis(self.frame.index)
+
+
+def clean_names(cells: Cells) -> dict[int, str]:
+    """Each column's stripped name, by position. Unnamed ones that are empty or hold a saved row index are left out."""
+    names = {}
+    for position, label in enumerate(cells.frame.columns):
+        name = str(label).strip()
+        if name in ("", f"Unnamed: {position}"):
+            values = cells.frame.iloc[:, position].dropna().astype(str).str.strip()
+            is_index = position == 0 and values.is_unique and values.str.fullmatch(r"\d+").all()
+            if is_index or (values == "").all():
+                continue
+            name = f"column {position + 1}"
+        names[position] = name
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise InputError(f"{cells.name} has {count} columns named {name!r}; rename or remove the extras.")
+    return names
+
+
+def renamed(cells: Cells, names: dict[int, str]) -> Cells:
+    """The cells with the columns that `clean_names` has kept."""
+    frame = (cells.frame if len(names) == cells.frame.shape[1] else cells.frame.iloc[:, list(names)]).copy(deep=False)
+    frame.columns = list(names.values())
+    return replace(cells, frame=frame)
