@@ -75,3 +75,9 @@ def lecam_command(tmp_path, monkeypatch):
         return outcome
 
     return run
+
+
+@pytest.fixture(scope="session")
+def saved_result(saved):
+    """That result, opened. Do not certify it."""
+    return lecam.load(saved)

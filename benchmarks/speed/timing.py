@@ -4,11 +4,17 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# A child's peak memory starts at its parent's size, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print("", time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, sep="\\n")
+sys.exit(status)
+"""
 _TIMER = """
 import time as _time
 {setup}
@@ -72,12 +78,10 @@ def time_code(code: str | Call, folder: Path, python: str = sys.executable) -> T
 
 def _run(arguments: list[str], folder: Path) -> tuple[Timing, str]:
     environment = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(arguments, cwd=folder, env=environment, stdout=out, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        timing = Timing(time.perf_counter() - start, usage.ru_maxrss / 1024)
-        out.seek(0), errors.seek(0)
-        if status:
-            raise RuntimeError(errors.read().decode()[-2000:])
-        return timing, out.read().decode()
+    done = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    printed, seconds, kilobytes = done.stdout.rsplit("\n", 3)[:3]
+    return Timing(float(seconds), int(kilobytes) / 1024), printed

@@ -79,6 +79,7 @@ def test_what_cannot_be_saved_is_refused_before_training(source, target, transfe
 
 def test_a_model_file_cannot_name_other_classes(saved, tmp_path):
     path = shutil.copytree(saved, tmp_path / "out")
+    (path / "checksums.json").unlink()
     (path / "model.safetensors").write_bytes(
         (path / "model.safetensors").read_bytes().replace(b'"Outcome"', b'"Trusted"')
     )
@@ -127,11 +128,19 @@ def test_an_interruption_while_saving_loses_nothing(saved, tmp_path, monkeypatch
     assert not replacing or files(path) == files(saved)
 
 
-@pytest.mark.parametrize("name", ["result.json", "model.safetensors"])
+@pytest.mark.parametrize("name", ["result.json", "model.safetensors", "monitor.safetensors", "checksums.json"])
 def test_a_truncated_file_is_named(saved, tmp_path, name):
     path = shutil.copytree(saved, tmp_path / "out")
-    (path / name).write_bytes((path / name).read_bytes()[:500])
+    (path / name).write_bytes((path / name).read_bytes()[:100])
     with pytest.raises(InputError, match=f"damaged: {name}"):
+        lecam.load(path)
+
+
+@pytest.mark.parametrize("name", ["result.json", "model.safetensors"])
+def test_a_file_from_another_run_is_noticed(saved, tmp_path, name):
+    path = shutil.copytree(saved, tmp_path / "out")
+    shutil.copy(Path(__file__).parent / "format_1" / "simulate" / name, path)
+    with pytest.raises(InputError, match=f"{name} is not the one that was saved"):
         lecam.load(path)
 
 

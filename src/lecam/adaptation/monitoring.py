@@ -1,6 +1,7 @@
 """From the events counted in each batch to alarms and risks."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -99,20 +100,26 @@ def _risk(record: Record, watch: Watch, rates: np.ndarray, rows: int) -> Risk:
 
 def _cause(predictor: Predictor, watch: Watch, event: int, rates: np.ndarray) -> str:
     """An event's change in words."""
-    names, (j, low, high) = predictor.schema.names, (part[event] for part in (watch.gauge, watch.low, watch.high))
-    levels = [*predictor.schema.categories, None, predictor.outcome.classes, None][j]
-    if low == MISSING / 2:
-        what = "is empty" if levels is None else "is empty or of an unknown category"
-    elif levels is not None:
-        what = f"is {levels[round(low + 0.5)]!r}"
-    elif low == -np.inf:
-        what = f"is under {high:.4g}"
+    schema, (j, low, high) = predictor.schema, (part[event] for part in (watch.gauge, watch.low, watch.high))
+    numbers = watch.gauges.features.numbers[: len(watch.gauges.axes)]
+    if j < len(schema.names):
+        what = f"Column {schema.names[j]!r} {_between(low, high, schema.categories[j])}"
+    elif (j := j - len(schema.names)) < len(numbers):
+        what = f"Column {schema.names[numbers[j]]!r} is far from what the others imply"
     else:
-        what = f"is over {low:.4g}" if high >= MISSING / 2 else f"is between {low:.4g} and {high:.4g}"
-    count = predictor.outcome.count
-    summary = (
-        "The model's expected loss" if count > 2 else "The second class's probability" if count else "The prediction"
-    )
-    subjects = ["A row's distance from the usual rows", "The prediction", summary]
-    subject = f"Column {names[j]!r}" if j < len(names) else subjects[j - len(names)]
-    return f"{subject} {what} in {rates[event]:.0%} of the rows, against {watch.rates[event]:.0%} in the fitted target."
+        what = [
+            "The numbers form an unusual pattern",
+            f"The prediction {_between(low, high, predictor.outcome.classes if j == len(numbers) + 1 else None)}",
+            f"The model's {'expected loss' if predictor.outcome.count > 2 else 'output'} {_between(low, high, None)}",
+        ][j - len(numbers)]
+    return f"{what} in {rates[event]:.0%} of the rows, against {watch.rates[event]:.0%} in the fitted target."
+
+
+def _between(low: float, high: float, levels: list[Any] | None) -> str:
+    if low == MISSING / 2:
+        return "is empty" if levels is None else "is empty or of an unknown category"
+    if levels is not None:
+        return f"is {levels[round(low + 0.5)]!r}"
+    if low == -np.inf:
+        return f"is under {high:.4g}"
+    return f"is over {low:.4g}" if high >= MISSING / 2 else f"is between {low:.4g} and {high:.4g}"

@@ -75,7 +75,10 @@ class Remedies:
         """On the source: the source model's risk, the best constant's, each class's, and the loss's variation."""
         problem, loss, rows = self.problem, self.loss, self.lesson.judged
         scores, y = self.source.fitted.held_out(problem.source.x[rows], self.fold[rows]), problem.y[rows]
-        losses, weights = loss.values(loss.decide(scores, self.source.shares), y), loss.weights(y, problem.weights[rows])
+        losses, weights = (
+            loss.values(loss.decide(scores, self.source.shares), y),
+            loss.weights(y, problem.weights[rows]),
+        )
         risk, constant = (float(np.average(v, weights=weights)) for v in (losses, loss.of_best_constant(y, weights)))
         by_class = np.bincount(problem.strata[rows], losses) / np.bincount(problem.strata[rows])
         return risk, constant, by_class, float(losses.std() / max(losses.mean(), 1e-300))
@@ -135,7 +138,7 @@ class Remedies:
         if sizes.min() < FOLDS:
             return source_model
         lesson = Lesson(self.problem.schema, x, origin, 2, np.full(len(x), SHARED), weights=1 / sizes[origin])
-        return Router(fit_forest(lesson, 0, rng, rounds=40), source_model, target_model)
+        return Router(fit_forest(lesson, 0, rng, rounds=20, learning_rate=0.3, max_bins=63), source_model, target_model)
 
     def _for_kernel(self, kernel: Chain | None) -> Remedy:
         started = self._prepared.get(kernel)

@@ -17,7 +17,8 @@ MISSING = np.finfo(float).max
 
 @dataclass(frozen=True)
 class Gauges:
-    """Each row's readings: its cells, how far it lies from the usual rows, and the model's answer and summary.
+    """Each row's readings: its cells; how much each number disagrees with the others; how far the row lies from
+    the usual ones; and the model's answer and summary.
 
     The model is that of `domain`. `axes` are the main directions of the `features`, and `spreads` their variances,
     followed by that of all the rest.
@@ -42,10 +43,11 @@ class Gauges:
     def read(self, predictor: Predictor, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The readings of rows that the model has scored."""
         numbers = _numbers(self.features, x)[:, : len(self.axes)].astype(float)
-        along = (numbers @ self.axes) ** 2
-        distance = np.column_stack([along, (numbers**2).sum(1) - along.sum(1)]) @ (1 / self.spreads)
+        rest = 1 / self.spreads[-1]
+        pulls = rest * numbers + (numbers @ self.axes) * (1 / self.spreads[:-1] - rest) @ self.axes.T
+        oddness = np.column_stack([np.abs(pulls), (numbers * pulls).sum(1)]).round(6)
         outputs = predictor.decide(scores, self.domain), summary(predictor.loss, predictor.shares[self.domain], scores)
-        return np.nan_to_num(np.column_stack([x, distance.round(6), *outputs]), nan=MISSING)
+        return np.nan_to_num(np.column_stack([x, oddness, *outputs]), nan=MISSING)
 
 
 @dataclass(frozen=True)
@@ -70,15 +72,16 @@ class Watch:
         x, counted = target.x[chooses][:4000], target[~chooses]
         gauges = Gauges.of(predictor, x, domain)
         readings = gauges.read(predictor, x, predictor.scores(x, domain))
-        is_number = [*predictor.schema.numeric, True, not predictor.outcome.count]
+        columns, last = len(predictor.schema.names), readings.shape[1] - 1
         events = [
             (j, *ends)
-            for j, name in enumerate([*predictor.schema.names, None, None])
-            if name not in predictor.dead
-            for ends in _events(readings[:, j], is_number[j], may_be_missing=name is not None)
+            for j in np.flatnonzero(~predictor.is_dead)
+            for ends in [*_events(readings[:, j], predictor.schema.numeric[j]), (MISSING / 2, np.inf)]
         ]
+        events += [(j, *_cuts(readings[:, j], [0.8]), np.inf) for j in range(columns, last - 1)]
+        events += [(last - 1, *ends) for ends in _events(readings[:, last - 1], not predictor.outcome.count)]
         cuts = [-np.inf, *_cuts(readings[:, -1], [0.25, 0.5, 0.75]), np.inf]
-        events += [(len(is_number), *ends) for ends in zip(cuts, cuts[1:], strict=False)]
+        events += [(last, *ends) for ends in zip(cuts, cuts[1:], strict=False)]
         gauge, low, high = np.array(events).T
         watch = cls(gauges, gauge.astype(int), low, high, np.zeros(0), counted.unit_count, np.zeros(4))
         blocks = np.array_split(counted.x, len(counted) // 2000 + 1)
@@ -96,18 +99,17 @@ def _numbers(features: Features, x: np.ndarray) -> np.ndarray:
     return features(x)[:, : len(features.numbers)].clip(-6, 6)
 
 
-def _events(readings: np.ndarray, is_number: bool, may_be_missing: bool) -> list[tuple[Any, Any]]:
+def _events(readings: np.ndarray, is_number: bool) -> list[tuple[Any, Any]]:
     """For a number, its lower half, its middle and its tails; for a category, each of the commonest."""
-    present, missing = readings[readings < MISSING], [(MISSING / 2, np.inf)] * may_be_missing
-    if not len(present):
-        return missing
+    if not len(present := readings[readings < MISSING]):
+        return []
     if not is_number:
         counts = np.bincount(present.astype(int))
-        return [(k - 0.5, k + 0.5) for k in np.argsort(-counts, kind="stable")[:MOST_LEVELS] if counts[k]] + missing
+        return [(k - 0.5, k + 0.5) for k in np.argsort(-counts, kind="stable")[:MOST_LEVELS] if counts[k]]
     least, low, half, high, most = _cuts(present, [0.05, 0.2, 0.5, 0.8, 0.95])
     floor = -_cuts(-present, [0.95])[0]  # below the lowest reading, if many rows share that
     ends = [(-np.inf, half), (low, high), (-np.inf, min(least, floor)), (most, MISSING / 2)]
-    return [pair for pair in dict.fromkeys(ends) if pair[0] < pair[1]] + missing
+    return [pair for pair in dict.fromkeys(ends) if pair[0] < pair[1]]
 
 
 def _cuts(readings: np.ndarray, shares: list[float]) -> np.ndarray:

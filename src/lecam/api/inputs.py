@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from lecam.data.cells import Cells
 from lecam.data.findings import Finding, listing
@@ -60,6 +61,8 @@ def read_inputs(
             rows |= {side: total, f"{side}_fitted": rows[side]}
             message = f"The fit took a uniform sample of {len(own.frame):,} of the {side}'s {total:,} rows."
             problem.findings.append(Finding("sampled", message))
+    del source_table, own
+    pa.default_memory_pool().release_unused()  # which NumPy could not use otherwise
     if pairs is not None:
         problem = replace(problem, pairs=_pairs(problem, roles, pairs))
     if train_labels is not None:

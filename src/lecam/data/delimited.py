@@ -44,7 +44,7 @@ def read_delimited(file: Any, name: str) -> Iterator[Cells]:
             table, offsets = table.filter(filled), offsets[filled]
         if "'" in body:
             table = pa.table([unguard(column) for column in table.columns], names=table.column_names)
-        frame = table.to_pandas(types_mapper={pa.string(): TEXT}.get)
+        frame = table.to_pandas(types_mapper={pa.large_string(): TEXT}.get)
         frame.index, frame.columns = offsets + line, unguard(pa.array(header)).to_pylist()
         frame = without_trimmings(frame, not rows, is_last)
         quoted = [word for word in (*MARKERS, "None", "none", "missing") if f'"{word}"' in body] if '"' in body else []
@@ -160,7 +160,7 @@ def _split_quickly(body: str, separator: str, width: int) -> tuple[pa.Table, np.
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 4000 * width)),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=dict.fromkeys(names, pa.large_string()),
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
@@ -191,7 +191,7 @@ def _split_by_line(
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, line {header_line + line} has a quote that is not closed.") from error
-    columns = {str(j): pa.array([row[j] or None for row in rows], pa.string()) for j in range(width)}
+    columns = {str(j): pa.array([row[j] or None for row in rows], pa.large_string()) for j in range(width)}
     return pa.table(columns), np.array(lines, dtype=int)
 
 

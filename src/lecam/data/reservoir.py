@@ -4,7 +4,7 @@ Each row gets a random key from its place in the table, and the sample is the ro
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -95,7 +95,7 @@ class Reservoir:
     def drawn(self) -> Drawn:
         """The sample."""
         self._thin()
-        cells = joined(self.held)
+        (cells,) = self.held
         is_uniform = self.sieve.keys(cells) <= self.sieve.cutoff
         if is_uniform.all() or self.sieve.keep_rare is None:
             return Drawn(cells, self.total)
@@ -104,18 +104,14 @@ class Reservoir:
         return Drawn(cells, self.total, is_uniform, worth[values])
 
     def _thin(self) -> None:
-        """Drop rows chunk by chunk, so that no second copy of the whole is made."""
-        keys = np.concatenate([self.sieve.keys(cells) for cells in self.held])
-        if len(keys) <= self.most:
+        self.held = [cells := joined(self.held)]
+        if len(keys := self.sieve.keys(cells)) <= self.most:
             return
         self.sieve.cutoff = np.partition(keys, self.most - 1)[self.most - 1]
         kept = keys <= self.sieve.cutoff
         if (column := self.sieve.keep_rare) is not None:
-            alone = joined([replace(cells, frame=cells.frame[[column]]) for cells in self.held])
-            kept |= _among_first(keys, _values(alone, column)[0])
-        for k, own in enumerate(np.split(kept, np.cumsum([len(cells.frame) for cells in self.held])[:-1])):
-            self.held[k] = self.held[k][own]
-        self._room = 0
+            kept |= _among_first(keys, _values(cells, column)[0])
+        self.held, self._room = [cells[kept]], 0
 
 
 def _values(cells: Cells, column: str) -> tuple[np.ndarray, list[str]]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from lecam.data.sampling import Sample, effective_rows, folds, subsample
@@ -74,8 +73,18 @@ def duel(schema: Schema, first: Side, second: Side, target: Side, seed: int) -> 
 
 def out_of_reach(source: np.ndarray, units: np.ndarray, target: np.ndarray) -> float:
     """The excess share of target rows that are farther from any source row than 99% of source rows are."""
-    others = np.where(units[:, None] == units, np.inf, euclidean_distances(source, squared=True)).min(1)
-    nearest = euclidean_distances(target, source, squared=True).min(1)
+    source = source.astype(float)
+    lengths, twice = (source**2).sum(1), 2 * source.T
+
+    def least(rows: np.ndarray, own_units: np.ndarray | None) -> np.ndarray:
+        """Each row's squared distance to the nearest source row of another unit."""
+        squares = lengths - rows @ twice
+        if own_units is not None:
+            squares[own_units[:, None] == units] = np.inf
+        return squares.min(1) + (rows**2).sum(1)
+
+    others = np.concatenate([least(source[k : k + 64], units[k : k + 64]) for k in range(0, len(source), 64)])
+    nearest = np.concatenate([least(target[k : k + 64].astype(float), None) for k in range(0, len(target), 64)])
     return max(float(np.mean(nearest > 1.001 * np.quantile(others, 0.99, method="higher") + 1e-3)) - 0.01, 0.0)
 
 

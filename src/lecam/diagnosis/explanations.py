@@ -16,6 +16,8 @@ from lecam.simulators.fitting import FEWEST_ROWS, Candidate, Rival
 from lecam.simulators.lost import dead_columns, lost_cells
 from lecam.simulators.rivals import TEMPERED
 
+SCREENED_ROWS = 20_000
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -189,6 +191,11 @@ def by_population(problem: Problem, insist: bool, seed: int) -> Explanation | No
     """The source reweighted towards the target; None where, unless `insist`, weights would change nothing."""
     if min(len(problem.source), len(problem.target)) < FEWEST_ROWS:
         return None
+    if not insist and len(problem.source) > 2 * SCREENED_ROWS:  # most populations are ruled out by far fewer rows
+        rows = subsample(len(problem.source), SCREENED_ROWS, np.random.default_rng(seed))
+        screened = by_population(replace(problem, source=problem.source[rows], y=problem.y[rows]), False, seed)
+        if screened is None or screened.status != "fits":
+            return screened and replace(screened, weights=problem.weights)
     lost, members = losses_besides_subgroup(problem)
     subgroup = problem.source[members]
     source, units = draw(lost, subgroup.x, seed), subgroup.units

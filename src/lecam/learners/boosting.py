@@ -43,7 +43,7 @@ def _coarsened(values: np.ndarray, bins: int) -> np.ndarray:
 
 
 def fit_forest(
-    lesson: Lesson, twin: int, rng: np.random.Generator, rounds: int | None = None, most: int = MOST_ROWS
+    lesson: Lesson, twin: int, rng: np.random.Generator, rounds: int | None = None, most: int = MOST_ROWS, **more: Any
 ) -> Forest:
     """Boost on at `most` the rows that one twin sees, for `rounds` or else until the others stop improving."""
     order = rng.permutation(len(lesson.x))
@@ -56,7 +56,7 @@ def fit_forest(
         settings = {"max_iter": 150, "X_val": lesson.features(lesson.draw(held, rng)), "y_val": lesson.y[held]}
     x, y = lesson.features(lesson.draw(rows, rng)), lesson.y[rows]
     weights = None if lesson.weights is None else lesson.weights[rows] / lesson.weights.mean()
-    return as_forest(boost(x, y, lesson.classes > 0, weights, **settings), lesson.features, lesson.classes)
+    return as_forest(boost(x, y, lesson.classes > 0, weights, **settings | more), lesson.features, lesson.classes)
 
 
 def as_forest(booster: Any, features: Features, classes: int) -> Forest:

@@ -19,7 +19,7 @@ def fit_networks(lesson: Lesson, rng: np.random.Generator) -> Fitted:
     rotated = n >= max(1000, 100 * inputs)
     batch, steps = _schedule(n, rotated)
     batches = _batches(lesson, lesson.y if lesson.classes else (lesson.y - centre) / scale, batch, rng)
-    widths = [96, 64] if lesson.classes <= 16 else [128, 128]  # more classes have more boundaries to hold
+    widths = _widths(n, inputs, lesson.classes)
     stack = Stack(lesson.twins, [inputs + 1, *widths, lesson.classes or 1], rng, rotated)
 
     rows = rng.permutation(lesson.judged)[:4000]
@@ -37,6 +37,13 @@ def fit_networks(lesson: Lesson, rng: np.random.Generator) -> Fitted:
     # The kept model works in double precision, so that a row's answer does not depend on its batch.
     assert isinstance(kept := best.model, Network)
     return replace(best, model=replace(kept, weights=[weight.astype(float) for weight in kept.weights]))
+
+
+def _widths(rows: int, inputs: int, classes: int) -> list[int]:
+    """More classes have more boundaries to hold, and more rows or inputs show finer ones."""
+    if classes > 16:
+        return [128, 128]
+    return [96, 64] if classes > 4 or rows > 10_000 or inputs > 32 else [64, 48]
 
 
 def _schedule(rows: int, rotated: bool) -> tuple[int, int]:

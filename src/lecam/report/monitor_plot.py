@@ -26,7 +26,7 @@ def plot_monitoring(found: Monitoring, path: str | os.PathLike[str]) -> None:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
         if not np.isnan(estimate).all():
             band = np.repeat(edges, 2)[1:-1], np.repeat(lower, 2), np.repeat(upper, 2)
-            top.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="its interval")
+            top.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="interval")
             top.plot(places, estimate, "o-", color=BLUE, markersize=dot, label="estimate")
         if not np.isnan(observed).all():
             top.plot(places, observed, "x", color="black", markersize=5, label="on labelled rows")

@@ -115,6 +115,8 @@ def exact_response(source: np.ndarray, target: np.ndarray, gain: float, offset: 
     candidates = np.array([(1.0, 0.0)] + [(slope, first - slope * a) for slope, a in slopes])
 
     spread = _present(source).std()
+    if len(readings) > 1000:
+        readings, weights = np.unique(_present(target)[:: len(target) // 1000], return_counts=True)
     causes = (readings - candidates[:, 1:]) / candidates[:, :1]
     nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, causes)
     hit = np.abs(levels[nearest] - causes) < min(1e-3 * spread, 0.05 * np.diff(levels).min())
