@@ -3,10 +3,8 @@
 Names load on first use, so importing lecam is instant and does not import torch.
 """
 
-from importlib import import_module
-from typing import Any
-
 from lecam.errors import InputError
+from lecam.lazy import lazily
 
 __version__ = "0.3.0"
 
@@ -31,14 +29,7 @@ _HOMES = {
 _PACKAGES = ("baselines", "control", "divergences", "experiments", "genomics", "kernels", "risk", "shift", "vision")
 
 __all__ = ["InputError", *_HOMES, *_PACKAGES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"lecam.{_HOMES[name]}"), name)
-    if name in _PACKAGES:
-        return import_module(f"lecam.{name}")
-    raise AttributeError(f"module 'lecam' has no attribute {name!r}")
+__getattr__ = lazily(__name__, _HOMES | {name: name for name in _PACKAGES})
 
 
 def __dir__() -> list[str]:

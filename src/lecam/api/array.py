@@ -8,8 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from lecam.api.array_result import Assessment, Simulation
-from lecam.api.outputs import File, check_outputs, check_table_name
+from lecam.api.outputs import File, check_outputs
+from lecam.data.drafts import draft_of
 from lecam.data.files import write_table
+from lecam.data.writing import format_of
 from lecam.errors import InputError
 from lecam.genomics.array.lists import read_array
 from lecam.genomics.array.settings import Settings
@@ -18,7 +20,6 @@ from lecam.genomics.array.study import Study
 from lecam.genomics.array.vcf import Vcf
 from lecam.genomics.array.windows import Window, windows
 from lecam.genomics.array.writing import DOSAGE_FIELDS, GENOTYPE, check_vcf_name, vcf_file
-from lecam.genomics.drafts import draft_of
 
 Progress = Callable[[str], None]
 
@@ -96,7 +97,7 @@ def compare_arrays(
     if not paths or len(set(paths)) < len(paths):
         raise InputError("Give one array or more, each once.")
     if output:
-        check_table_name(output)
+        format_of(output)
     check_outputs([output, report], [*paths, reference, genetic_map, like], overwrite=overwrite)
     panel, names = Vcf(Path(reference)), [path.name for path in paths]
     settings = Settings.of(panel, HELD_OUT_TO_COMPARE, seed, genetic_map, like, (missing_rate, error_rate))

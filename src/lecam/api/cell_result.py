@@ -12,6 +12,7 @@ import pandas as pd
 
 from lecam.api.outputs import check_outputs
 from lecam.api.result import Result
+from lecam.data.drafts import draft_of
 from lecam.data.files import read_table
 from lecam.data.names import find, require
 from lecam.data.trust import Trusted
@@ -22,7 +23,6 @@ from lecam.genomics.cells.files import CellData, anndata, h5py, open_cells, writ
 from lecam.genomics.cells.model import UNKNOWN
 from lecam.genomics.cells.problem import labels_in
 from lecam.genomics.cells.simulator import CellSimulator
-from lecam.genomics.drafts import draft_of
 from lecam.report.cells import cell_report, cell_summary
 from lecam.results import archive, folder
 from lecam.results.record import Record

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lecam.api.outputs import File, check_outputs, check_table_name
+from lecam.api.outputs import File, check_outputs
+from lecam.data.drafts import draft_of
 from lecam.data.files import write_table
 from lecam.data.findings import Finding
+from lecam.data.writing import format_of
 from lecam.errors import InputError
-from lecam.genomics.drafts import draft_of
 from lecam.genomics.hla import assessment
 from lecam.genomics.hla.methods import METHODS
 from lecam.genomics.hla.outcome import Outcome
@@ -90,7 +91,7 @@ def infer_hla(
     tables = {name: path for name, path in files.items() if path}
     check_outputs([*tables.values(), report], [typings, reference, truth], overwrite=True)
     for path in tables.values():
-        check_table_name(path)
+        format_of(path)
     if report and Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html, unlike {report}.")
 

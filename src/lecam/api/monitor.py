@@ -84,6 +84,8 @@ def monitor(
     notes = []
     if (unplaced := tallies.pop(None, None)) is not None:
         notes.append(f"Rows with no {batch or time!r} are left out: {unplaced.rows:,}.")
+    if contents.predictor.outcome.count and (new := sum((t.labelled[:, 1] < 0).sum() for t in tallies.values())):
+        notes.append(f"Labelled rows of a class that the source lacks count as errors: {new:,}.")
     if not tallies:
         raise InputError(f"Column {batch or time!r} is empty.")
     ordered = [(names[key], tallies[key]) for key in (sorted(tallies) if time else tallies)]

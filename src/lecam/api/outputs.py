@@ -1,14 +1,10 @@
 """Single output files: checked before the work starts, and written whole or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from lecam.data.files import write_table
 from lecam.errors import InputError
 from lecam.results.folder import check_output_file, paths_among
 
@@ -26,9 +22,3 @@ def check_outputs(outputs: Iterable[File | None], inputs: Iterable[Any], *, over
             raise InputError(f"Cannot write {path}: it must be a file in a folder that you can write to.")
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
-
-
-def check_table_name(path: File) -> None:
-    """Refuse a name that `write_table` would refuse."""
-    with tempfile.TemporaryDirectory() as folder:
-        write_table(pd.DataFrame({"column": [0]}), Path(folder, Path(path).name))

@@ -3,10 +3,7 @@
 `lecam.transfer_policy` does the whole job. Names load on first use, so that a saved policy runs without Gymnasium.
 """
 
-from importlib import import_module
-from typing import Any
-
-from lecam.errors import needs
+from lecam.lazy import lazily
 
 _HOMES = {
     "Delay": "faults",
@@ -21,14 +18,4 @@ _HOMES = {
     "record_logs": "trials",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with needs("control"):
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazily(__name__, _HOMES, extra="control"), __all__.copy

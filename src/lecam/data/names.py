@@ -11,6 +11,8 @@ import pandas as pd
 from lecam.data.findings import listing
 from lecam.errors import InputError
 
+_LOOSE = re.compile(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])|(?<=[^\W\d])\.$")
+
 
 def text(value: object) -> str:
     """Spell a cell so that 1, 1.0 and "1" agree."""
@@ -20,15 +22,16 @@ def text(value: object) -> str:
 
 
 def loose(name: str) -> str:
-    """A name without its letter case and spacing, apart from that between digits."""
-    return re.sub(r"(?<![\d\s_])[\s_]+|[\s_]+(?![\d\s_])", "", unicodedata.normalize("NFC", name)).casefold()
+    """A name without its letter case, its spacing apart from that between digits, or a full stop after a word."""
+    return _LOOSE.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def locate(wanted: Iterable[str], known: Sequence[str]) -> list[int]:
     """Each wanted name's position among the known: an exact match, else the only loose one, else -1."""
     exact = {name: position for position, name in enumerate(known)}
+    wanted = list(wanted)
     close: dict[str, int] = {}
-    for position, name in enumerate(known):
+    for position, name in enumerate(() if exact.keys() >= set(wanted) else known):
         close[loose(name)] = -1 if loose(name) in close else position
     return [exact[name] if name in exact else close.get(loose(name), -1) for name in wanted]
 

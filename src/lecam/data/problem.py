@@ -1,6 +1,7 @@
 """A source and a target table, checked and encoded together."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
@@ -199,7 +200,7 @@ def _check_unmatched(schema: Schema, target: Table, others: list[str], findings:
     spelling = schema.match(target.frame)
     matched = set(spelling.values())
     extra = [name for name in target.frame if name not in matched and find(name, others) is None]
-    identifiers = [name for name in extra if why_identifier(target.frame[name])]
+    identifiers = [name for name in extra if _seems_identifier(target.frame[name])]
     extra = [name for name in extra if name not in identifiers]
     absent = [name for name in schema.names if name not in spelling]
     if not spelling:
@@ -214,6 +215,12 @@ def _check_unmatched(schema: Schema, target: Table, others: list[str], findings:
     if extra:
         findings.append(Finding("extra_column", f"Columns that only the target has are left out: {listing(extra)}."))
     return identifiers
+
+
+def _seems_identifier(cells: pd.Series) -> bool:
+    with suppress(InputError):  # a column that is of no use need not be readable
+        return why_identifier(cells) is not None
+    return False
 
 
 def _unusable_cells(schema: Schema, frame: pd.DataFrame, x: np.ndarray, side: str) -> list[Finding]:

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from lecam.data.cells import Cells, Conventions
+from lecam.data.cells import Cells
+from lecam.data.interpreting import Conventions
 from lecam.data.parts import parts_of
 from lecam.data.reservoir import Drawn, Reservoir
 from lecam.data.table import AsText, Table, clean_names, renamed

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from lecam.data.cells import Cells, Conventions, interpret
+from lecam.data.cells import Cells
+from lecam.data.interpreting import Conventions, interpret
 from lecam.data.names import loose
 from lecam.errors import InputError
 

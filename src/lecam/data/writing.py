@@ -3,7 +3,6 @@
 import gzip
 import math
 import os
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ import pyarrow.parquet as pq
 from pandas.api import types
 
 from lecam.data.cells import MARKERS, TEXT
+from lecam.data.drafts import draft_of
 from lecam.data.limits import chunk_rows
 from lecam.errors import InputError
 
@@ -54,20 +54,18 @@ def format_of(path: str | os.PathLike[str]) -> Format:
 
 def write_pieces(form: Format, pieces: Iterable[Any], path: str | os.PathLike[str]) -> None:
     """Write a file from its pieces as they come. It appears whole or not at all."""
-    path = Path(path)
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lecam-") as folder:
-            form.write(pieces, draft := Path(folder) / path.name)
-            draft.replace(path)
+        with draft_of(path) as draft:
+            form.write(pieces, draft)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def unguard(text: pa.Array) -> pa.Array:
     """Remove the apostrophe that keeps a spreadsheet from running text as a formula."""
-    if not pc.any(pc.starts_with(text, "'")).as_py():
+    if not pc.any(pc.match_substring(text, "'")).as_py():
         return text
-    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1", max_replacements=1)
+    return pc.replace_substring_regex(text, f"^ *'({_FORMULA})", r"\1", max_replacements=1)
 
 
 def _float_fields(values: np.ndarray) -> pa.Array:

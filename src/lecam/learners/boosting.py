@@ -1,15 +1,17 @@
 """Gradient boosting on a few fixed draws of the kernel."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
 from lecam.learners.features import Features
-from lecam.learners.lesson import Lesson
 from lecam.learners.models import Forest
+
+if TYPE_CHECKING:  # which would import torch, of no use to the critics
+    from lecam.learners.lesson import Lesson
 
 MOST_ROWS = 200_000
 _pools = cache(ThreadpoolController)  # finding the libraries takes longer than a small fit
@@ -43,7 +45,7 @@ def _coarsened(values: np.ndarray, bins: int) -> np.ndarray:
 
 
 def fit_forest(
-    lesson: Lesson, twin: int, rng: np.random.Generator, rounds: int | None = None, most: int = MOST_ROWS, **more: Any
+    lesson: "Lesson", twin: int, rng: np.random.Generator, rounds: int | None = None, most: int = MOST_ROWS, **more: Any
 ) -> Forest:
     """Boost on at `most` the rows that one twin sees, for `rounds` or else until the others stop improving."""
     order = rng.permutation(len(lesson.x))

@@ -27,7 +27,7 @@ def deal(sample: Sample, strata: np.ndarray, rng: np.random.Generator) -> np.nda
         return fold
     is_judged = folds(sample, max(FOLDS, len(sample) // MOST_JUDGED), rng, strata) == 0
     fewest = min(np.bincount(strata, rows).min() for rows in (is_judged, ~is_judged))
-    return np.where(is_judged, fold, SHARED) if fewest >= 30 else fold
+    return np.where(is_judged, fold, SHARED) if fewest >= min(30, 3000 / (strata.max() + 1)) else fold
 
 
 @dataclass(frozen=True)

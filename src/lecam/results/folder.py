@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lecam.data.drafts import draft_of
 from lecam.data.kinds import PARQUET_SUFFIXES
 from lecam.errors import InputError
 from lecam.results.record import FORMAT, Record
@@ -80,12 +81,9 @@ def drafting(folder: Path) -> Iterator[Path]:
 
 def write_record(folder: Path, record: Record, report: str) -> None:
     """Write the report and the record, each whole or not at all, and leave the folder's other files alone."""
-    texts = {RECORD: json.dumps(record.to_dict(), indent=2, allow_nan=False) + "\n", REPORT: report}
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".lecam-") as scratch:
-        for name, text in texts.items():
-            Path(scratch, name).write_text(text, encoding="utf-8")
-        for name in texts:
-            Path(scratch, name).replace(folder / name)
+    with draft_of(folder / REPORT) as page, draft_of(folder / RECORD) as data:
+        page.write_text(report, encoding="utf-8")
+        data.write_text(json.dumps(record.to_dict(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def write_checksums(folder: Path, record: Record) -> None:

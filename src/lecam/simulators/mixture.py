@@ -36,7 +36,7 @@ class Layout:
     def expand(self, x: Tensor) -> Tensor:
         """Each row's products, values and category indicators. Its numbers come first and are complete."""
         values = x[:, self.index].float()
-        products = values[..., self.row] * values[..., self.column]
+        products = torch.cat([values[..., :0], *(values[..., j, None] * values[..., j:] for j in range(self.width))], 2)
         levels = torch.tensor([level for size in self.sizes for level in range(size)])
         indicators = x[:, self.numbers + self.owner] == levels
         return torch.cat([products.flatten(1), values.flatten(1), indicators], dim=1)

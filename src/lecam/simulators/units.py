@@ -17,6 +17,8 @@ from lecam.simulators.mixture import BLUR, Layout
 
 FARTHEST = 40.0
 """Standardised values are clipped here, which keeps their products within single precision."""
+MOST_CATEGORIES = 2000
+"""The likelihood holds this many in all; the columns with the most are left to the critics."""
 
 
 class Units:
@@ -29,7 +31,9 @@ class Units:
         self.schema, self.lost = schema, lost_cells(schema, source, target)
         alive = ~np.isin(schema.names, dead_columns(self.lost)) & (np.fmax.reduce(source) > np.fmin.reduce(source))
         self.numbers = np.flatnonzero(alive & schema.numeric)
-        self.categories = np.flatnonzero(alive & ~schema.numeric)
+        by_size = np.argsort(schema.sizes, kind="stable")
+        affordable = by_size[np.cumsum(schema.sizes[by_size]) <= MOST_CATEGORIES]
+        self.categories = np.intersect1d(np.flatnonzero(alive & ~schema.numeric), affordable)
         self.names = [schema.names[j] for j in self.numbers]
         self.layout = Layout(len(self.numbers), schema.sizes[self.categories])
         self.x, self.z = (side[:: len(side) // 50_000 + 1, self.numbers] for side in (source, target))

@@ -1,11 +1,11 @@
 """Write images as an npz file or a folder of PNG files, whole or not at all."""
 
-import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 
+from lecam.data.drafts import draft_of
 from lecam.errors import InputError, needs
 from lecam.results.folder import drafting
 from lecam.vision.images import Images
@@ -24,10 +24,9 @@ def write_images(pixels: np.ndarray, originals: Images, output: Path) -> None:
     labels = originals.labels
     if output.suffix.lower() == ".npz":
         output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output.parent, prefix=".lecam-") as scratch:
+        with draft_of(output) as draft, draft.open("wb") as archive:
             arrays = {} if labels is None else {"labels": np.array(labels.fillna("").tolist())}
-            np.savez(draft := Path(scratch, "images.npz"), allow_pickle=False, images=pixels, **arrays)
-            draft.replace(output)
+            np.savez(archive, allow_pickle=False, images=pixels, **arrays)
         return
     with needs("vision"):
         from imagecodecs import png_encode

@@ -11,10 +11,10 @@ from typing import IO
 
 import numpy as np
 
+from lecam.data.drafts import draft_of
 from lecam.errors import InputError
 from lecam.genomics.array.sites import Site, chromosome_key
 from lecam.genomics.array.vcf import BLOCK_HEADER, LAST_BLOCK, Vcf
-from lecam.genomics.drafts import draft_of
 
 LEVELS = 200
 """A dosage is kept as a byte, in hundredths."""
