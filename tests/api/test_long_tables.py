@@ -134,7 +134,9 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tables, cluster, 
         return contents.predictor.scores(contents.predictor.encode(table.frame, table.name))
 
     with Client(cluster) as client:
-        scores = np.concatenate(list(Stream(dd.read_parquet(folder / "target"), ["id"], client).map(answer_or_die)))
+        scores = np.concatenate(
+            list(Stream(dd.read_parquet(folder / "target"), client).map(answer_or_die, contents.reading()))
+        )
     assert int(killed.read_text()) != os.getpid()
     np.testing.assert_array_equal(scores, lecam.load(tmp_path / "out").predict_proba(folder / "target"))
 
@@ -142,5 +144,35 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tables, cluster, 
 def test_a_worker_reports_bad_input_as_such(tables, cluster, saved_result):
     with pytest.raises(lecam.InputError, match="absent from the frame: 'a'"):
         saved_result.predict(tables[2].drop(columns="a"), scheduler=cluster.scheduler_address)
-    with pytest.raises(lecam.InputError, match="No Dask scheduler answers"):
+    with pytest.raises(lecam.InputError, match="No Dask scheduler"):
         saved_result.predict(tables[2], scheduler="nonsense://")
+
+
+def test_a_code_spelt_like_a_missing_cell_is_kept_in_every_chunk(tables, transfer, tmp_path):
+    _, source, target = tables
+    region = {"ant": "EU", "bee": "NA", "cat": "APAC"}
+    source, target = (frame.assign(region=frame["y"].map(region)).sort_values("region") for frame in (source, target))
+    target.to_csv(tmp_path / "t.csv", index=False)
+    result = transfer(source, target)
+    np.testing.assert_allclose(result.predict_proba(tmp_path / "t.csv"), result.predict_proba(target))
+
+
+def test_labels_written_as_na_take_up_no_room(tables, tmp_path):
+    for name, frame in zip(("s.csv", "t.csv"), tables[1:], strict=True):
+        frame.assign(y=frame["y"].where(frame.index % 10 == 0)).to_csv(tmp_path / name, index=False, na_rep="NA")
+    rows = lecam.transfer(tmp_path / "s.csv", tmp_path / "t.csv", "y", learner="linear", random_sample=True).record.rows
+    assert (rows["source_fitted"], rows["labelled"]) == (600, 700)
+
+
+def test_changing_a_long_target_afterwards_does_not_change_its_predictions(tables, tmp_path):
+    target = tables[2].drop(columns="y")
+    result = lecam.transfer(tables[1], target, "y", learner="linear")
+    expected = result.predict(target).tolist()
+    target.sort_values("b", inplace=True)
+    assert pd.read_csv(result.save(tmp_path / "out") / "predictions.csv")["prediction"].tolist() == expected
+
+
+def test_columns_that_the_model_does_not_use_need_not_be_readable(tables, saved_result):
+    target = tables[2]
+    odd = target.assign(day="01/02/2026", weight=["n.d.", *["1.5"] * 6999], blob=b"\xff")
+    np.testing.assert_array_equal(saved_result.predict(odd), saved_result.predict(target))

@@ -46,7 +46,7 @@ def test_a_look_does_not_depend_on_later_rows_or_on_their_order(saved_result, la
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"d": np.nan}, "Column 'd' is empty in 100%"), ({"y": "cat"}, "loss on the labelled rows is over the budget")],
+    [({"d": np.nan}, "Column 'd' is empty in 100%"), ({"y": "cat"}, "latest labelled rows is over the budget")],
 )
 def test_the_cause_is_named(saved_result, later, change, cause):
     found = lecam.monitor(saved_result, [later[:500], later[500:1000].assign(**change)])
@@ -81,3 +81,29 @@ def test_a_result_saved_without_its_watch_is_monitored_from_its_rows_to_label(sa
     shutil.copytree(saved, tmp_path / "old", ignore=shutil.ignore_patterns("monitor.*", "checksums.*"))
     found = lecam.monitor(tmp_path / "old", noisier(later, 3000), rows=500)
     assert found.first_alarm.name == "rows 3,001 to 3,500"
+
+
+def test_a_few_wrong_labels_in_each_batch_add_up(saved_result, later):
+    wrong = later["y"].map({"ant": "bee", "bee": "dog", "cat": "ant"}).where(later.index % 100 == 0)
+    found = lecam.monitor(saved_result, later.assign(y=wrong), rows=100)
+    assert found.alarm and found.batches[-1].risk.estimate is None and "the source lacks" in found.notes[0]
+
+
+def test_an_alarm_that_lingers_blames_no_other_column(saved_result, later):
+    shifted = later.assign(a=later["a"] + 4 * later.index.isin(range(500, 1000))).drop(columns="y")
+    causes = {batch.cause for batch in lecam.monitor(saved_result, shifted, rows=100).batches if batch.alarm}
+    assert causes and not any(f"Column '{name}' is {word}" in c for c in causes for name in "bcd" for word in "obu")
+
+
+def test_the_same_patients_every_day_are_not_new_evidence(rows, transfer):
+    def visits(patients, times, seed):
+        frame = rows(patients, seed).assign(patient=np.arange(patients) + 1000 * seed)
+        frame = pd.concat([frame] * times, ignore_index=True)
+        return frame.assign(**frame[list("abcd")] + np.random.default_rng(seed).normal(0, 0.1, (len(frame), 4)))
+
+    result = transfer(visits(400, 3, 0), visits(400, 3, 1), group="patient")
+    steady = [visits(30, 60, seed).drop(columns="y") for seed in range(2, 8)]
+    assert not any(lecam.monitor(result, frame, rows=30).alarm for frame in steady)
+    assert lecam.monitor(result, steady[0].assign(a=steady[0]["a"] + 8), rows=30).alarm
+    with pytest.raises(lecam.InputError, match="grouped by 'patient'"):
+        lecam.monitor(result, steady[0].drop(columns="patient"))

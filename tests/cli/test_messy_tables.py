@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from lecam import InputError
+from lecam.data.files import read_table
 
 DAYS = pd.date_range("2026-03-01", periods=30).repeat(10)
 
@@ -89,3 +90,13 @@ def test_one_row_in_any_form_gets_the_answer_that_it_gets_among_many(saved_resul
     expected = saved_result.predict_proba(rows)[:1]
     for row in (rows[:1], rows.iloc[0], rows.iloc[0].to_dict(), rows.to_numpy()[:1], {"A": None, **rows.iloc[0, 1:]}):
         np.testing.assert_allclose(saved_result.predict_proba(row), expected)
+
+
+@pytest.mark.parametrize("output", ["z.csv", "z.parquet"])
+def test_simulate_passes_other_columns_on_with_their_meaning(saved_result, source, tmp_path, output):
+    source = source.assign(mass=6.096, code="007", sign="+1", y=source["y"].mask(source.index < 6))
+    source.to_csv(tmp_path / "s.csv", index=False, sep=";", decimal=",", na_rep="NA")
+    saved_result.write_simulated(tmp_path / "s.csv", tmp_path / output)
+    written = read_table(tmp_path / output)
+    assert (set(written.frame["mass"]), written.frame["y"].isna().sum()) == ({6.096}, 6)
+    assert (written.verbatim("code")[0], written.verbatim("sign")[0]) == ("007", "+1")

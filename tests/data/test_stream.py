@@ -7,6 +7,7 @@ from scipy import stats
 
 from lecam.data import delimited, limits
 from lecam.data.files import read_table
+from lecam.data.interpreting import Reading
 from lecam.data.stream import Stream
 from lecam.data.writing import format_of, write_pieces
 from lecam.errors import InputError
@@ -38,7 +39,7 @@ def small_chunks(monkeypatch):
 
 
 def streamed(source):
-    chunks = list(Stream(source).map(lambda table: table.frame))
+    chunks = list(Stream(source).map(lambda table: table.frame, Reading()))
     assert len(chunks) > 2
     return pd.concat(chunks)
 
@@ -102,7 +103,7 @@ def test_a_sample_is_uniform_and_the_same_however_the_table_is_cut(tmp_path):
 
 def test_rare_values_are_kept_and_weighted_back():
     frame = pd.DataFrame({"y": ["common"] * 19_900 + ["rare"] * 97 + ["rarest"] * 3})
-    drawn = Stream(frame).sample(500, seed=0, keep_rare="y")
+    drawn = Stream(frame).sample(500, seed=0, label="y", keep_rare=True)
     y = drawn.cells.frame["y"]
     assert (y.value_counts()[["rare", "rarest"]].tolist(), drawn.is_uniform.sum()) == ([50, 3], 500)
     assert pd.Series(drawn.worth).groupby(y.to_numpy()).sum().tolist() == pytest.approx([19_900, 97, 3])
@@ -111,7 +112,7 @@ def test_rare_values_are_kept_and_weighted_back():
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "xlsx"])
 def test_pieces_make_one_file(tmp_path, suffix):
     form = format_of(path := tmp_path / f"t.{suffix}")
-    write_pieces(form, Stream(FRAME).map(lambda table: form.piece(table.frame)), path)
+    write_pieces(form, Stream(FRAME).map(lambda table: form.piece(table.frame), Reading()), path)
     assert_is_the_frame(read_table(path).frame)
 
 

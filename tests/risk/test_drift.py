@@ -4,8 +4,10 @@ from lecam.risk.drift import Detector
 
 
 def first_alarm(rates, rng, alpha=0.2, rows=50):
-    detector = Detector(np.array([0.3, -0.1]), np.array([0.5, 0.02]), alpha)
-    looks = (detector.look(rng.binomial(rows, rate) / rows, rows) for rate in rates)
+    detector = Detector(2, alpha)
+    looks = (
+        detector.look(rng.binomial(rows, rate) / rows, rows, np.array([[0.3, -0.1], [0.5, 0.02]])) for rate in rates
+    )
     return next(((k, look) for k, look in enumerate(looks) if look.evidence >= 0), None)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lecam.adaptation.predictor import Predictor
 from lecam.data.sampling import Sample, folds
@@ -55,6 +56,7 @@ class Watch:
     """Events of the form low < reading ≤ high on a `gauge`, with their `rates` in so many independent target `rows`.
 
     The last four events cut the model's summary into cells. `losses` are the simulated mean losses in them, if any.
+    `has_copies` says that the target's rows came in groups, be they named or exact copies.
     """
 
     gauges: Gauges
@@ -62,7 +64,8 @@ class Watch:
     low: np.ndarray
     high: np.ndarray
     rates: np.ndarray
-    rows: int
+    rows: float
+    has_copies: bool
     losses: np.ndarray
 
     @classmethod
@@ -73,7 +76,7 @@ class Watch:
         gauges = Gauges.of(predictor, x, domain)
         readings = gauges.read(predictor, x, predictor.scores(x, domain))
         columns, last = len(predictor.schema.names), readings.shape[1] - 1
-        events = [
+        events: list[tuple] = [
             (j, *ends)
             for j in np.flatnonzero(~predictor.is_dead)
             for ends in [*_events(readings[:, j], predictor.schema.numeric[j]), (MISSING / 2, np.inf)]
@@ -82,10 +85,12 @@ class Watch:
         events += [(last - 1, *ends) for ends in _events(readings[:, last - 1], not predictor.outcome.count)]
         cuts = [-np.inf, *_cuts(readings[:, -1], [0.25, 0.5, 0.75]), np.inf]
         events += [(last, *ends) for ends in zip(cuts, cuts[1:], strict=False)]
+        sizes = pd.Series(counted.units).value_counts().to_numpy(dtype=float)
+        rows, has_copies = float(sizes.sum() ** 2 / (sizes @ sizes)), len(sizes) < len(counted)
         gauge, low, high = np.array(events).T
-        watch = cls(gauges, gauge.astype(int), low, high, np.zeros(0), counted.unit_count, np.zeros(4))
+        watch = cls(gauges, gauge.astype(int), low, high, np.zeros(0), rows, has_copies, np.zeros(4))
         blocks = np.array_split(counted.x, len(counted) // 2000 + 1)
-        hits = sum(watch.events(predictor, rows, predictor.scores(rows, domain)).sum(0) for rows in blocks)
+        hits = sum(watch.events(predictor, block, predictor.scores(block, domain)).sum(0) for block in blocks)
         losses = watch.losses if simulated is None else _cell_losses(predictor, simulated, np.array(cuts[1:-1]))
         return replace(watch, rates=np.asarray(hits) / len(counted), losses=losses)
 

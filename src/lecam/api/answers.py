@@ -1,13 +1,14 @@
 """A table model's answers for rows of any number, a chunk at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lecam.api.storage import Contents
+from lecam.data.interpreting import Reading
 from lecam.data.limits import answered_rows
 from lecam.data.problem import skipped_rows
 from lecam.data.reservoir import random_keys
@@ -21,14 +22,15 @@ CHECKED_ROWS = 2000
 class Answers:
     """Yields what `finish` makes of each chunk and its scores, and then counts the `rows` and has its `notes`.
 
-    After the last chunk, rows that are grossly unlike the fitted target are refused, unless `checked` is off.
+    After the last chunk, rows that are grossly unlike the fitted target are refused; unless they are that target,
+    in which case `fitted` says how its sample was read.
     """
 
     contents: Contents
     stream: Stream
     domain: str
     finish: Callable[[Table, np.ndarray], Any]
-    checked: bool = True
+    fitted: Reading | None = None
     rows: int = 0
     gaps: int = 0
 
@@ -36,11 +38,14 @@ class Answers:
         predictor = self.contents.predictor
         keys, x = np.zeros(0, np.uint64), np.zeros((0, len(predictor.schema.names)))
         work = partial(_answer, self.contents, self.domain, self.finish)
-        for answer, rows, gaps, own_keys, own_x in self.stream.map(work, answered_rows(predictor.outcome.count)):
+        reading = replace(self.contents.reading(), marks=self.fitted.marks) if self.fitted else self.contents.reading()
+        for answer, rows, gaps, own_keys, own_x in self.stream.map(
+            work, reading, answered_rows(predictor.outcome.count)
+        ):
             self.rows, self.gaps = self.rows + rows, self.gaps + gaps
             keys, x = _lowest(np.concatenate([keys, own_keys]), np.concatenate([x, own_x]))
             yield answer
-        if self.checked:
+        if not self.fitted:
             predictor.check_rows(x, self.domain)
 
     @property

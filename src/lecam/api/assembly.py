@@ -1,10 +1,9 @@
 """From a finished run on tables to its result."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from lecam.adaptation.run import Adaptation
 from lecam.adaptation.threads import second_thread
 from lecam.adaptation.watch import FEWEST_ROWS, Watch
 from lecam.api.inputs import Inputs
-from lecam.api.result import Tables
 from lecam.api.storage import Contents
 from lecam.api.table_result import TableResult, write_predictions
 from lecam.data.files import Table
@@ -54,12 +52,13 @@ def assemble(inputs: Inputs, roles: Roles, adaptation: Adaptation, paths: list[P
         )
         watch = _watch(adaptation, problem.target[order[:MOST_WATCHED]])
         record = replace(adaptation.record, repairs=repairs(), rows=adaptation.record.rows | inputs.rows)
-    tables: Tables = {
-        folder.PREDICTIONS: _predictions(contents, inputs),
+    predictions, scratch = _predictions(contents, inputs)
+    tables = {
+        folder.PREDICTIONS: predictions,
         folder.TO_LABEL: _to_label(inputs.table, order[:MOST_TO_LABEL], predictor.outcome.name),
     }
     trusted = Trusted(type(part) for part in kernel.modules())
-    return TableResult(with_labels_needed(record, predictor.loss), contents, watch, tables, trusted, paths)
+    return TableResult(with_labels_needed(record, predictor.loss), contents, watch, tables, trusted, paths, scratch)
 
 
 def _repairs(adaptation: Adaptation) -> dict[str, float]:
@@ -78,18 +77,15 @@ def _watch(adaptation: Adaptation, target: Sample) -> Watch | None:
     return Watch.of(adaptation.predictor, target, "target", simulated)
 
 
-def _predictions(contents: Contents, inputs: Inputs) -> pd.DataFrame | Callable[[Path], Any]:
-    """The target's predictions or, if they are too many to hold, what reads it again and writes them."""
-    x, stream, total = inputs.problem.target.x, inputs.target, inputs.rows["target"]
-    if total == len(x) <= 2 * answered_rows(contents.predictor.outcome.count):
-        return contents.tabulate(inputs.table, contents.predictor.scores(x), "target")
-    stream.as_text = contents.as_text
-
-    def write(path: Path) -> None:
-        if write_predictions(contents, stream, path, checked=False)[0] != total:
-            raise InputError(f"{stream.head.name} has changed since it was fitted, so the result cannot be saved.")
-
-    return write
+def _predictions(contents: Contents, inputs: Inputs) -> tuple[pd.DataFrame | Path, TemporaryDirectory | None]:
+    """The target's predictions or, if they are too many to hold, their file and its temporary folder."""
+    x = inputs.problem.target.x
+    if inputs.rows["target"] == len(x) <= 2 * answered_rows(contents.predictor.outcome.count):
+        return contents.tabulate(inputs.table, contents.predictor.scores(x), "target"), None
+    path = Path((scratch := TemporaryDirectory(prefix="lecam-")).name, folder.PREDICTIONS)
+    if write_predictions(contents, inputs.target, path, fitted=inputs.table.reading)[0] != inputs.rows["target"]:
+        raise InputError(f"{inputs.table.name} changed while it was being read.")
+    return path, scratch
 
 
 def _to_label(table: Table, order: np.ndarray, label: str) -> pd.DataFrame:

@@ -9,10 +9,12 @@ import pyarrow as pa
 
 from lecam.data.cells import Cells
 from lecam.data.findings import Finding, listing
+from lecam.data.interpreting import Reading
 from lecam.data.limits import MOST_CLASSES, fitted_rows
 from lecam.data.names import find, locate, require, text
 from lecam.data.outcome import are_classes
 from lecam.data.problem import Problem, Roles, group_codes, pose
+from lecam.data.reservoir import Drawn
 from lecam.data.sampling import Sample
 from lecam.data.stream import Stream
 from lecam.data.table import Table
@@ -48,12 +50,12 @@ def read_inputs(
     train_labels: Any = None,
 ) -> Inputs:
     """Read the tables; of a long one, a uniform sample."""
-    sources, targets = (Stream(side, roles.as_text, scheduler) for side in (source, target))
+    sources, targets = (Stream(side, scheduler) for side in (source, target))
     most = fitted_rows(len(sources.header))
-    source_table, source_rows, worth = _source_sample(sources, roles, most, seed + 1)
+    sampled, roles = _source_sample(sources, roles, most, seed + 1)
+    source_table, source_rows, worth = Table.of(sampled.cells, Reading(roles.as_text)), sampled.total, sampled.worth
     drawn = targets.sample(most, seed)
-    table = Table.of(drawn.cells, roles.as_text)
-    targets.conventions = table.conventions
+    table = Table.of(drawn.cells, Reading(roles.as_text, words=source_table.reading.words))
     problem = _problem(source_table, table, roles, worth)
     rows = {"source": len(problem.source), "target": len(problem.target)}
     for side, own, total in (("source", source_table, source_rows), ("target", table, drawn.total)):
@@ -61,7 +63,7 @@ def read_inputs(
             rows |= {side: total, f"{side}_fitted": rows[side]}
             message = f"The fit took a uniform sample of {len(own.frame):,} of the {side}'s {total:,} rows."
             problem.findings.append(Finding("sampled", message))
-    del source_table, own
+    del sampled, source_table, own
     pa.default_memory_pool().release_unused()  # which NumPy could not use otherwise
     if pairs is not None:
         problem = replace(problem, pairs=_pairs(problem, roles, pairs))
@@ -70,20 +72,20 @@ def read_inputs(
     return Inputs(problem, table, targets, rows)
 
 
-def _source_sample(stream: Stream, roles: Roles, most: int, seed: int) -> tuple[Table, int, np.ndarray | None]:
-    """Labelled rows, with some of every class; how many rows there are; and what each is worth, if that differs."""
+def _source_sample(stream: Stream, roles: Roles, most: int, seed: int) -> tuple[Drawn, Roles]:
+    """Labelled rows, with some of every class; and the roles, with the task if the rare labels have settled it."""
     label = None if roles.label is None else require(roles.label, stream.header, "the source")
 
     def has_classes(cells: Cells) -> bool:
-        labels = Table.of(replace(cells, frame=cells.frame[[label]])).frame[label].dropna()
-        return bool(len(labels)) and are_classes(labels, roles.task)
+        labels = Table.of(cells, Reading(roles.as_text, needed=[str(label)])).frame[label].dropna()
+        return not len(labels) or are_classes(labels, roles.task)
 
     if label and not stream.is_whole and stream.head.frame[label].nunique() > MOST_CLASSES:
         has_classes(stream.head)  # which refuses too many before the rest is read
-    drawn = stream.sample(most, seed, keep_rare=label, having=label)
-    if drawn.is_uniform is None or has_classes(drawn.cells):
-        return Table.of(drawn.cells, roles.as_text), drawn.total, drawn.worth
-    return Table.of(drawn.cells[drawn.is_uniform], roles.as_text), drawn.total, None
+    drawn = stream.sample(most, seed, label, keep_rare=True)
+    if drawn.is_uniform is None or (has_classes(drawn.cells) and has_classes(drawn.cells[drawn.is_uniform])):
+        return drawn, roles
+    return Drawn(drawn.cells[drawn.is_uniform], drawn.total), replace(roles, task="regression")
 
 
 def _problem(source_table: Table, table: Table, roles: Roles, worth: np.ndarray | None) -> Problem:

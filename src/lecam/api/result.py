@@ -3,7 +3,7 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -23,8 +23,8 @@ _FIELDS = {
     "control": ("control_result", "ControlResult"),
     "cells": ("cell_result", "CellResult"),
 }
-Tables = Mapping[str, pd.DataFrame | Path | Callable[[Path], Any]]
-"""A result's CSV files by name: each a frame, an earlier copy, or what writes it."""
+Tables = Mapping[str, pd.DataFrame | Path]
+"""A result's CSV files by name: each a frame, or a file to copy."""
 
 
 class Result(ABC):
@@ -86,11 +86,9 @@ class Result(ABC):
             for name, table in self._tables.items():
                 if isinstance(table, pd.DataFrame):
                     write_table(table, draft / name)
-                elif isinstance(table, Path):
+                else:
                     with folder.reading(table.parent, name):
                         shutil.copyfile(table, draft / name)
-                else:
-                    table(draft / name)
             folder.write_record(draft, self.record, self.report())
             folder.write_checksums(draft, self.record)
         return path

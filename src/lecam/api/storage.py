@@ -1,6 +1,6 @@
 """A result's models on disk. Loading builds only the classes listed here, and those that the user trusts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,10 @@ import pandas as pd
 from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.queue import Queue
 from lecam.adaptation.watch import Watch
-from lecam.data.names import find
+from lecam.data.cells import MARKERS
+from lecam.data.interpreting import Reading
+from lecam.data.names import find, loose
+from lecam.data.problem import group_codes
 from lecam.data.table import Table
 from lecam.data.trust import Trusted
 from lecam.errors import InputError
@@ -32,10 +35,18 @@ class Contents:
     text_columns: list[str]
     group: str | None
 
-    @property
-    def as_text(self) -> list[str]:
-        """The columns of later rows that are not to be read as numbers."""
-        return [*self.text_columns, *self.predictor.schema.categorical]
+    def reading(self, with_labels: bool = False) -> Reading:
+        """How to read later rows."""
+        outcome, reading = self.predictor.outcome, self.predictor.schema.reading(self.text_columns)
+        words = {(loose(outcome.name), word) for word in {*MARKERS}.intersection(outcome.classes or ())}
+        needed = [*self.predictor.schema.names, *[outcome.name] * with_labels]
+        return replace(reading, needed=needed, words=reading.words | words)
+
+    def groups(self, table: Table) -> np.ndarray | None:
+        """The groups of later rows, if the fit had any."""
+        if (groups := group_codes(table.frame, self.group)) is None and self.group:
+            raise InputError(f"The rows are grouped by {self.group!r}, which {table.name} lacks.")
+        return groups
 
     def tabulate(self, table: Table, scores: np.ndarray, domain: str) -> pd.DataFrame:
         """Identifiers and labels as they went in, with the class probabilities."""

@@ -4,20 +4,22 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from lecam.adaptation.certification import certified
+from lecam.adaptation.queue import fingerprints
 from lecam.adaptation.watch import FEWEST_ROWS, Watch
 from lecam.api.answers import Answers
 from lecam.api.result import Result, Tables
 from lecam.api.storage import Contents, read_contents, read_watch, write_contents, write_watch
 from lecam.data.files import read_table
+from lecam.data.interpreting import Reading
 from lecam.data.limits import fitted_rows
 from lecam.data.names import require
-from lecam.data.problem import group_codes
 from lecam.data.sampling import Sample
 from lecam.data.stream import Stream
 from lecam.data.table import Table
@@ -46,10 +48,12 @@ class TableResult(Result):
         tables: Tables,
         trusted: Trusted,
         inputs: Iterable[Path] = (),
+        scratch: TemporaryDirectory | None = None,
     ) -> None:
         super().__init__(record, tables, inputs)
         self.contents, self._predictor = contents, contents.predictor
         self._watch, self._trusted = watch, trusted
+        self._scratch = scratch  # holds a long target's predictions for as long as the result lives
 
     @property
     def classes(self) -> list[Any] | None:
@@ -70,7 +74,9 @@ class TableResult(Result):
     def watch(self) -> Watch:
         """What `monitor` compares later rows with. A result saved without it has the rows in `to_label.csv`."""
         if self._watch is None and isinstance(path := self._tables[folder.TO_LABEL], Path):
-            rows = self._rows(read_table(path, as_text=self.contents.as_text))
+            rows = self._rows(Table.of(read_table(path, as_text=True).cells, self.contents.reading()))
+            if not self.contents.queue.is_top(fingerprints(self._predictor, rows.x)):
+                raise InputError(f"This result is monitored from {path}, whose rows have been changed.")
             self._watch = Watch.of(self._predictor, rows, "source") if rows.unit_count >= FEWEST_ROWS else None
         if self._watch is None:
             raise InputError(f"Monitoring needs a result fitted to at least {FEWEST_ROWS} independent target rows.")
@@ -122,7 +128,8 @@ class TableResult(Result):
         predictor = self._predictor
         label = require(predictor.outcome.name, stream.header, stream.head.name)
         most = self.record.rows.get("target_fitted", max(self.record.rows["target"], fitted_rows(len(stream.header))))
-        table = Table.of(stream.sample(most, self.record.settings.seed, having=label).cells, stream.as_text)
+        reading = self.contents.reading(with_labels=True)
+        table = Table.of(stream.sample(most, self.record.settings.seed, label, reading).cells, reading)
         y = predictor.outcome.encode(table.frame[label], table.name)
         if (known := ~np.isnan(y)).any():
             rows = self._rows(table)[known]
@@ -145,13 +152,10 @@ class TableResult(Result):
             write_watch(draft, self._watch)
 
     def _rows(self, table: Table) -> Sample:
-        groups = group_codes(table.frame, self.contents.group)
-        if self.contents.group and groups is None:
-            raise InputError(f"The rows are grouped by {self.contents.group!r}, which {table.name} lacks.")
-        return Sample.of(self._predictor.encode(table.frame, table.name), groups)
+        return Sample.of(self._predictor.encode(table.frame, table.name), self.contents.groups(table))
 
     def _stream(self, rows: Any, scheduler: Any = None) -> Stream:
-        return Stream(self._named(rows), self.contents.as_text, scheduler)
+        return Stream(self._named(rows), scheduler)
 
     def _named(self, rows: Any) -> Any:
         """An array, a dict or a Series as a frame."""
@@ -172,11 +176,15 @@ class TableResult(Result):
 
 
 def write_predictions(
-    contents: Contents, stream: Stream, output: str | os.PathLike[str], domain: str = "target", checked: bool = True
+    contents: Contents,
+    stream: Stream,
+    output: str | os.PathLike[str],
+    domain: str = "target",
+    fitted: Reading | None = None,
 ) -> tuple[int, list[str]]:
     """See `TableResult.write_predictions`."""
     form = format_of(output)
     tabulate = partial(contents.tabulate, domain=domain)
-    answers = Answers(contents, stream, domain, lambda table, scores: form.piece(tabulate(table, scores)), checked)
+    answers = Answers(contents, stream, domain, lambda table, scores: form.piece(tabulate(table, scores)), fitted)
     write_pieces(form, answers, output)
     return answers.rows, answers.notes

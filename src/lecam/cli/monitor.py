@@ -17,7 +17,7 @@ from lecam.cli.tables import result_options, scheduler_option
 @click.option("--batch", metavar="COLUMN", help="Each value of this column is a batch.")
 @click.option("--time", metavar="COLUMN", help="Each period of this column of dates, or numbers, is a batch.")
 @click.option(
-    "--every", metavar="PERIOD", help="With --time: hour, day, week, month..., or a number. [default: chosen]"
+    "--every", metavar="PERIOD", help="With --time: hour, day, week, month..., or a number. [default: day, or 1]"
 )
 @click.option("--rows", type=int, help="Each run of so many rows is a batch. [default: 500, or each of several files]")
 @click.option("--alpha", default=0.05, show_default=True, help="The chance of ever raising a false alarm.")

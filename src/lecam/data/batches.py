@@ -1,6 +1,6 @@
 """Say which batch each row belongs to: by its place, by a column's value, or by its time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -55,30 +55,23 @@ class ByTime:
     every: str | float
 
     @classmethod
-    def of(cls, table: Table, column: str, every: str | float | None, total: int) -> "ByTime":
-        """Check the period against a sample of the rows. By default it is the shortest with 30 rows or so in each."""
-        times, most = table.frame[column].dropna(), np.clip(total // 30, 1, 120)
+    def of(cls, table: Table, column: str, every: str | float | None) -> "ByTime":
+        """Check the period against a sample of the rows. Its default must not depend on how many there are."""
+        times = _times(table, column).dropna()
         if len(times) and types.is_datetime64_any_dtype(times):
-            counts = {name: times.dt.to_period(code).nunique() for name, code in PERIODS.items()}
-            fitting = [name for name, count in counts.items() if count <= most] or ["year"]
-            chosen = [name for name in fitting if counts[name] == counts[fitting[0]]][-1]
-            if (every := chosen if every is None else str(every).lower().removesuffix("s")) not in PERIODS:
+            if (every := str(every or "day").lower().removesuffix("s")) not in PERIODS:
                 raise InputError(f"For dates, every must be one of {', '.join(PERIODS)}.")
             return cls(column, every)
         if not len(times) or not types.is_any_real_numeric_dtype(times):
             raise InputError(f"Column {column!r} holds neither dates nor numbers; for named batches use --batch.")
-        if every is None:
-            levels = np.unique(times[np.isfinite(times)])
-            least = 1 if len(levels) < 2 else np.diff(levels).min() if len(levels) <= most else np.ptp(levels) / most
-            steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
-            every = steps[steps <= least * 1.001][-1] if len(levels) <= most else steps[steps >= least][0]
-        if not 0 < (step := float(pd.to_numeric(every, errors="coerce"))) < np.inf:
+        if every is None and ((times % 1).any() or 2 * times.nunique() > len(times)):
+            raise InputError(f"Column {column!r} holds fine-grained numbers; give a batch's length with --every.")
+        if not 0 < (step := float(pd.to_numeric(1 if every is None else every, errors="coerce"))) < np.inf:
             raise InputError(f"Column {column!r} holds numbers, so every must be a number above 0, not {every!r}.")
         return cls(column, step)
 
     def keys(self, table: Table) -> pd.Series:
-        times = table.frame[self.column]
-        if times.isna().all():
+        if (times := _times(table, self.column)).isna().all():
             return times
         if types.is_datetime64_any_dtype(times) != isinstance(self.every, str) or types.is_string_dtype(times):
             raise InputError(f"Column {self.column!r} changes its kind after row {times.index[0] + 1:,}.")
@@ -90,6 +83,13 @@ class ByTime:
         if isinstance(self.every, str):
             return f"week of {key.start_time:%Y-%m-%d}" if self.every == "week" else str(key)
         return f"{key * self.every:.12g}"
+
+
+def _times(table: Table, column: str) -> pd.Series:
+    """The column typed, even if it came as categories, as it does from the names of folders."""
+    if not isinstance(table.cells.frame[column].dtype, pd.CategoricalDtype):
+        return table.frame[column]
+    return Table.of(replace(table.cells, frame=table.cells.frame[[column]].astype(object)), table.reading).frame[column]
 
 
 Batching = ByPlace | ByValue | ByTime

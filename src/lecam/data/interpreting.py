@@ -1,9 +1,10 @@
 """Decide what each column holds: numbers, booleans, dates or text."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from lecam.data.cells import MARKERS, TEXT, Cells
+from lecam.data.names import loose
 from lecam.errors import InputError
 
 # Missing among numbers, booleans and dates, in any case; among words these are real categories.
@@ -36,30 +38,56 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 @dataclass(frozen=True)
-class Conventions:
-    """The decimal marks that some cell proves, and likewise whether days come first in dates."""
+class Reading:
+    """How to type a table's cells. Columns are named in any letter case.
 
+    Text in the columns `as_text` (True: all) stays text. If the `needed` columns are named, any other that cannot be
+    typed is left as it is. The rest is what other rows have proved: decimal `marks`, whether dates put the
+    `day_first`, and which markers are `words`, as (column, "NA").
+    """
+
+    as_text: Collection[str] | Literal[True] = ()
+    needed: Collection[str] | None = None
     marks: frozenset[str] = frozenset()
     day_first: frozenset[bool] = frozenset()
+    words: frozenset[tuple[str, str]] = frozenset()
 
 
-def interpret(cells: Cells, as_text: Collection[str], known: Conventions) -> tuple[pd.DataFrame, Conventions]:
-    """Give every column its type, leaving the text of the columns in `as_text` as text."""
-    interpreter = _Interpreter(cells, as_text, known)
+def interpret(cells: Cells, reading: Reading) -> tuple[pd.DataFrame, Reading]:
+    """Give every column its type, and add to the reading what these cells prove."""
+    interpreter = _Interpreter(cells, reading)
     frame, marks = interpreter.frame(), interpreter.proven_marks
-    if known.marks == {"."} and "," in marks:
+    if reading.marks == {"."} and "," in marks:
         raise InputError(
             f"{cells.name} has decimal commas after {cells.unit} {cells.frame.index[0]}, but only points before; "
             "save it with one decimal mark."
         )
-    return frame, Conventions(marks, interpreter.proven_day_first)
+    return frame, replace(reading, marks=marks, day_first=interpreter.proven_day_first, words=interpreter.words)
+
+
+def blank_spellings(cells: Cells, column: str, reading: Reading) -> frozenset[str]:
+    """What would stand for a missing cell in a column that starts with these."""
+    spellings = [*MARKERS, *_GAPS, "None"]
+    seen = pd.Series([*_stripped(cells.frame[column]).dropna().unique()[:1000], *spellings], dtype=TEXT)
+    probe = replace(cells, frame=seen.to_frame(column))
+    is_blank = interpret(probe, replace(reading, needed=()))[0][column].isna()
+    return frozenset(seen[is_blank])
+
+
+def _among(header: Iterable[str], names: Collection[str]) -> set[str]:
+    wanted = set(names)
+    spare = {loose(name) for name in wanted.difference(header)}
+    return {name for name in header if name in wanted or (spare and loose(name) in spare)}
 
 
 class _Interpreter:
     """Types the columns together, since one column's decimal mark or date order settles another's."""
 
-    def __init__(self, cells: Cells, as_text: Collection[str], known: Conventions) -> None:
-        self.cells, self.as_text, self.known = cells, as_text, known
+    def __init__(self, cells: Cells, known: Reading) -> None:
+        header = list(cells.frame.columns)
+        self.cells, self.known, self.words = cells, known, known.words
+        self.as_text = set(header) if known.as_text is True else _among(header, known.as_text)
+        self.needed = set(header) if known.needed is None else _among(header, known.needed)
         self.typed: dict[str, Any] = {}
         self.with_points: dict[str, pa.Array] = {}
         self.has_decimal_commas = "," in known.marks
@@ -67,12 +95,26 @@ class _Interpreter:
 
     def frame(self) -> pd.DataFrame:
         for name, column in self.cells.frame.items():
-            self._read_plain(name, column)
+            with self._reading(name):
+                self._read_plain(name, column)
         if self.cells.semicolons or self.has_decimal_commas or [","] in self._marks_by_column.values():
             self._reopen_possible_thousands()
         for name, text in self.unsettled.items():
-            self.typed[name] = self._read_spelled(text).array
+            with self._reading(name):
+                self.typed[name] = self._read_spelled(text).array
         return pd.DataFrame({name: _unwrapped(self.typed[name]) for name in self.cells.frame.columns})
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, UnicodeError) as error:
+            if name not in self.needed:
+                self.typed[name] = self.cells.frame[name].to_numpy(dtype=object)
+            elif isinstance(error, UnicodeError):
+                raise InputError(f"Column {name!r} of {self.cells.name} holds bytes; remove it.") from error
+            else:
+                raise
 
     def _read_plain(self, name: str, column: pd.Series) -> None:
         """Settle columns that have a type already, or hold numbers as programs write them."""
@@ -137,20 +179,24 @@ class _Interpreter:
     def _read_spelled(self, text: pd.Series) -> pd.Series:
         present = _present(text)
         if present.empty:
-            has_words = any(self.cells.is_literal(word) for word in text.dropna().unique() if word.isalpha())
+            has_words = any(self._is_word(text.name, word) for word in text.dropna().unique() if word.isalpha())
             return self._words(text) if has_words else pd.Series(np.nan, index=text.index)
         for read in (_booleans, self._numbers, self._dates):
             if (values := read(present)) is not None:
                 return values.reindex(text.index)
         return self._words(text)
 
+    def _is_word(self, column: str, marker: str) -> bool:
+        return self.cells.is_literal(marker) or (loose(column), marker) in self.words
+
     def _words(self, text: pd.Series) -> pd.Series:
         found = text[text.isin(MARKERS)].unique()
-        markers = [marker for marker in found if not self.cells.is_literal(marker)]
+        markers = [marker for marker in found if not self._is_word(text.name, marker)]
         if "NA" in markers:
             others = text[~text.isin(["", "?", *MARKERS])].dropna()
             if len(others) and others.str.fullmatch("[A-Z]{2,5}").all() and not others.isin(["YES", "NO"]).all():
                 markers.remove("NA")  # One code among others: North America, Namibia.
+                self.words |= {(loose(text.name), "NA")}
         return text.mask(text.isin(["", "?", *markers]))
 
     def _numbers(self, present: pd.Series) -> pd.Series | None:

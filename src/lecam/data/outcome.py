@@ -52,14 +52,17 @@ class Outcome:
         """The number of classes; 0 for regression."""
         return len(self.classes or ())
 
-    def encode(self, cells: pd.Series, where: str) -> np.ndarray:
-        """Numbers or class codes; NaN where the label is missing, and -1 for a class that the source lacks."""
+    def encode(self, cells: pd.Series, where: str, is_part: bool = False) -> np.ndarray:
+        """Numbers or class codes; NaN where the label is missing, and -1 for a class that the source lacks.
+
+        Unless they are just a part of the labels, at least one must be known.
+        """
         if self.classes is None:
             values = as_numbers(cells, where)
             return np.where(np.isfinite(values), values, np.nan)
         found = codes(cells, [text(value) for value in self.classes])
         strangers = np.isnan(found) & cells.notna().to_numpy()
-        if strangers.any() and np.isnan(found).all():
+        if strangers.any() and np.isnan(found).all() and not is_part:
             raise InputError(
                 f"No label in {where} ({listing(distinct(cells))}) is one of the source's classes "
                 f"({listing(self.classes)})."

@@ -143,7 +143,7 @@ class _RowGroups:
                     if isinstance(index, dict) and index["name"]:  # a range, which is stored by its ends alone
                         whole = pd.RangeIndex(index["start"], index["stop"], index["step"], name=index["name"])
                         frame.index = whole[self.start_in_file + done :][: len(frame)]
-                frame = frame.assign(**self.keys).astype(dict.fromkeys(self.keys, TEXT)) if self.keys else frame
+                frame = frame.assign(**self.keys).astype(dict.fromkeys(self.keys, "category")) if self.keys else frame
                 yield _numbered(frame, self.name, self.start + done)
                 done += len(frame)
 

@@ -44,14 +44,21 @@ class Sieve:
 
     seed: int
     keep_rare: str | None
-    having: str | None
+    label: str | None
+    blanks: frozenset[str]
     cutoff: np.uint64 = np.uint64(2**64 - 1)
 
     def keys(self, cells: Cells) -> np.ndarray:
-        """The rows' keys. Those without a cell in the column `having` come last."""
+        """The rows' keys. Those whose `label` is empty, or one of the `blanks`, come last."""
         keys = random_keys(cells.positions, self.seed) >> np.uint64(1)
-        if self.having is not None:
-            keys[cells.frame[self.having].isna().to_numpy()] += np.uint64(2**63)
+        if self.label is not None:
+            codes, values = pd.factorize(cells.frame[self.label])
+            is_blank = (
+                np.zeros(len(values), bool)
+                if values.dtype.kind in "iufb"
+                else values.astype(str).str.strip().isin(self.blanks)
+            )
+            keys[np.append(is_blank, True)[codes]] += np.uint64(2**63)
         return keys
 
     def __call__(self, cells: Cells) -> tuple[Cells, int, dict[str, int]]:
@@ -69,15 +76,13 @@ class Reservoir:
     """Gathers what its sieve lets through."""
 
     most: int
-    seed: int
-    keep_rare: str | None = None
-    having: str | None = None
+    sieve: Sieve
     total: int = 0
     held: list[Cells] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.sieve, self._room = Sieve(self.seed, self.keep_rare, self.having), self.most
+        self._room = self.most
 
     def take(self, offer: tuple[Cells, int, dict[str, int]]) -> None:
         """Add the sieve's answer for the next chunk."""

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lecam.data.cells import MARKERS
 from lecam.data.findings import listing
-from lecam.data.names import codes, locate, text
+from lecam.data.interpreting import Reading
+from lecam.data.names import codes, locate, loose, text
 from lecam.errors import InputError
 
 
@@ -35,14 +37,15 @@ class Schema:
         return np.array([levels is None for levels in self.categories], dtype=bool)
 
     @cached_property
-    def categorical(self) -> list[str]:
-        """The names of the other columns."""
-        return [name for name, levels in zip(self.names, self.categories, strict=True) if levels is not None]
-
-    @cached_property
     def sizes(self) -> np.ndarray:
         """How many categories each column has; 0 for numbers."""
         return np.array([len(levels or ()) for levels in self.categories], dtype=int)
+
+    def reading(self, as_text: Collection[str]) -> Reading:
+        """How to read later rows: categories as they were read before, and other columns only as far as they allow."""
+        levels = {name: own for name, own in zip(self.names, self.categories, strict=True) if own is not None}
+        words = frozenset((loose(name), word) for name, own in levels.items() for word in set(own) & {*MARKERS})
+        return Reading([*as_text, *levels], self.names, words=words)
 
     def match(self, frame: pd.DataFrame) -> dict[str, str]:
         """The frame's own spelling of each feature that it has."""

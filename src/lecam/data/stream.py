@@ -6,10 +6,10 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from lecam.data.cells import Cells
-from lecam.data.interpreting import Conventions
+from lecam.data.interpreting import Reading, blank_spellings
 from lecam.data.parts import parts_of
-from lecam.data.reservoir import Drawn, Reservoir
-from lecam.data.table import AsText, Table, clean_names, renamed
+from lecam.data.reservoir import Drawn, Reservoir, Sieve
+from lecam.data.table import Table, clean_names, renamed
 from lecam.data.workers import computed, connected, work_through
 
 Answer = TypeVar("Answer")
@@ -21,9 +21,8 @@ class Stream:
     With a `scheduler`, a Dask address or client, the chunks are worked on there. No answer depends on where.
     """
 
-    def __init__(self, source: Any, as_text: AsText = (), scheduler: Any = None) -> None:
-        self.source, self.as_text, self.scheduler = source, as_text, scheduler
-        self.conventions: Conventions | None = None
+    def __init__(self, source: Any, scheduler: Any = None) -> None:
+        self.source, self.scheduler = source, scheduler
         with connected(scheduler, source) as client:
             self._started = list(islice(parts := parts_of(source, client), 2))
             first = list(islice(computed(self._started[0], client), 2))
@@ -37,21 +36,25 @@ class Stream:
         """The columns' names."""
         return list(self._names.values())
 
-    def map(self, function: Callable[[Table], Answer], most_rows: int | None = None) -> Iterator[Answer]:
-        """What the function makes of each chunk, in order. All are read with one decimal mark and order of dates."""
-        if self.conventions is None and not self.is_whole:
-            self.conventions = Table.of(self.head, self.as_text).conventions
-        return chain.from_iterable(self._map(partial(_typed, function, self.as_text, self.conventions, most_rows)))
+    def map(
+        self, function: Callable[[Table], Answer], reading: Reading, most_rows: int | None = None
+    ) -> Iterator[Answer]:
+        """What the function makes of each chunk, in order. What the first proves about the cells holds for all."""
+        reading = reading if self.is_whole else Table.of(self.head, reading).reading
+        return chain.from_iterable(self._map(partial(_typed, function, reading, most_rows)))
 
-    def sample(self, most: int, seed: int, keep_rare: str | None = None, having: str | None = None) -> Drawn:
+    def sample(
+        self, most: int, seed: int, label: str | None = None, reading: Reading | None = None, keep_rare: bool = False
+    ) -> Drawn:
         """Up to `most` rows, drawn uniformly, in their order. Which ones depends on their places and the seed alone.
 
-        A few rows of every value of the column `keep_rare` come too. Rows without a cell in the column `having`
-        come only if there is room to spare.
+        Rows without a `label`, by that `reading`, come only if there is room to spare. With `keep_rare`, a few rows
+        of every label come too.
         """
         if self.is_whole and len(self.head.frame) <= most:
             return Drawn(self.head, len(self.head.frame))
-        reservoir = Reservoir(most, seed, keep_rare, having)
+        blanks = frozenset() if label is None else blank_spellings(self.head, label, reading or Reading())
+        reservoir = Reservoir(most, Sieve(seed, label if keep_rare else None, label, blanks))
         for offer in self._map(reservoir.sieve):
             reservoir.take(offer)
         return reservoir.drawn()
@@ -70,7 +73,5 @@ def _named(task: Callable[[Cells], Any], names: dict[int, str], cells: Cells) ->
     return task(renamed(cells, names))
 
 
-def _typed(
-    function: Callable[[Table], Any], as_text: AsText, conventions: Conventions | None, most: int | None, cells: Cells
-) -> list[Any]:
-    return [function(piece) for piece in Table.of(cells, as_text, conventions).pieces(most)]
+def _typed(function: Callable[[Table], Any], reading: Reading, most: int | None, cells: Cells) -> list[Any]:
+    return [function(piece) for piece in Table.of(cells, reading).pieces(most)]

@@ -1,20 +1,15 @@
 """A table, or a part of one, with clean names and typed columns."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from lecam.data.cells import Cells
-from lecam.data.interpreting import Conventions, interpret
-from lecam.data.names import loose
+from lecam.data.interpreting import Reading, interpret
 from lecam.errors import InputError
-
-AsText = Collection[str] | Literal[True]
-"""The columns whose text is to be left as text, in any letter case; True means all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,23 +17,21 @@ class Table:
     """A table with typed columns, which remembers its cells as they came in.
 
     `frame` has unique, stripped names, and its index counts the rows of the whole table from 0. Its columns are
-    numbers (missing is NaN), booleans, dates or stripped text (missing is NA).
+    numbers (missing is NaN), booleans, dates or stripped text (missing is NA). `reading` serves for more of its rows.
     """
 
     frame: pd.DataFrame
     cells: Cells = field(repr=False)
-    conventions: Conventions
+    reading: Reading
 
     @classmethod
-    def of(cls, cells: Cells, as_text: AsText = (), conventions: Conventions | None = None) -> "Table":
-        """Type cells whose names are clean. `conventions` are what other parts of the table have shown."""
+    def of(cls, cells: Cells, reading: Reading) -> "Table":
+        """Type cells whose names are clean."""
         if cells.frame.empty:
             raise InputError(f"{cells.name} has no {'columns' if len(cells.frame) else 'rows of data'}.")
-        wanted = set() if as_text is True else {loose(name) for name in as_text}
-        words = {name for name in cells.frame.columns if as_text is True or (wanted and loose(name) in wanted)}
-        frame, conventions = interpret(cells, words, conventions or Conventions())
+        frame, reading = interpret(cells, reading)
         frame.index = cells.positions
-        return cls(frame, cells, conventions)
+        return cls(frame, cells, reading)
 
     @property
     def name(self) -> str:
@@ -57,7 +50,7 @@ class Table:
         runs = [slice(start, start + most) for start in range(0, len(self.frame), most)]
         gaps = [self.cells.gaps] + [0] * len(runs)
         return [
-            Table(self.frame.iloc[run], replace(self.cells[run], gaps=own), self.conventions)
+            Table(self.frame.iloc[run], replace(self.cells[run], gaps=own), self.reading)
             for run, own in zip(runs, gaps, strict=False)
         ]
 
@@ -66,6 +59,17 @@ class Table:
         if column not in self.cells.frame:
             raise InputError(f"{self.name} has no column {column!r}.")
         return self.cells.frame[column].set_axis(self.frame.index)
+
+    def passed_on(self, column: str) -> pd.Series:
+        """Give a column as it is to be written again: with its type, unless that would lose a spelling such as 007."""
+        raw, typed = self.verbatim(column), self.frame[column]
+        if not types.is_string_dtype(raw) or isinstance(raw.dtype, pd.CategoricalDtype):
+            return raw
+        if typed.isna().all() or typed.dtype.kind not in "iufbM":
+            return raw.mask(typed.isna())
+        if typed.dtype.kind in "iu" or (typed.dtype.kind == "f" and not raw.str.contains("[.,eEiI%]").any()):
+            return raw.mask(typed.isna()) if raw.str.match(r"\s*(\+|0\d)").any() else typed.convert_dtypes()
+        return typed
 
 
 def clean_names(cells: Cells) -> dict[int, str]:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -28,14 +28,17 @@ def connected(scheduler: Any, source: Any) -> Iterator[Any]:
     with needs("dask"):
         import dask
         from distributed import Client, default_client
-    if scheduler is None or isinstance(scheduler, Client):
-        yield scheduler or (default_client() if dask.config.get("scheduler", None) == "dask.distributed" else None)
+    if scheduler is None and dask.config.get("scheduler", None) != "dask.distributed":
+        yield None
         return
-    try:
-        client = Client(scheduler, timeout=PATIENCE / 4, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"No Dask scheduler answers at {scheduler!r} ({error}).") from error
-    with client:
+    with ExitStack() as stack:
+        try:
+            client = scheduler or default_client()
+            if not isinstance(client, Client):
+                client = stack.enter_context(Client(scheduler, timeout=PATIENCE / 4, set_as_default=False))
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"No Dask scheduler with a worker answers at {scheduler!r} ({error}).") from error
         yield client
 
 
@@ -66,12 +69,11 @@ def _on_cluster(task: Callable[[Cells], Any], parts: Iterable[Any], client: Any)
             return client.submit(partial(_on_worker, task, part), pure=False)
 
     try:
-        client.wait_for_workers(1, timeout=PATIENCE)
         for answers in _in_order(map(submit, parts), 2 * sum(client.nthreads().values())):
             yield from answers
-    except (KilledWorker, CancelledError, TimeoutError, ModuleNotFoundError) as error:
+    except (KilledWorker, CancelledError, ModuleNotFoundError) as error:
         raise InputError(
-            f"The Dask cluster could not do the work ({error}). It needs a worker that has this version of lecam."
+            f"The Dask cluster could not do the work ({error}). Its workers need this version of lecam, and memory."
         ) from error
 
 

@@ -121,13 +121,20 @@ def _parquet_piece(frame: pd.DataFrame) -> pa.Table:
     """Columns get types that do not depend on which rows happen to be among these."""
     sparse = {name: np.asarray(column) for name, column in frame.items() if isinstance(column.dtype, pd.SparseDtype)}
     frame = pd.DataFrame(dict(frame.items()) | sparse) if sparse else frame
-    loose = [name for name, column in frame.items() if types.infer_dtype(column).startswith(("mixed", "empty"))]
+    loose = [name for name, column in frame.items() if _has_no_type(column)]
     table = pa.Table.from_pandas(frame.astype(dict.fromkeys(loose, TEXT)).rename(columns=str), preserve_index=False)
     coded = [
         f.with_type(pa.dictionary(pa.int32(), f.type.value_type)) if pa.types.is_dictionary(f.type) else f
         for f in table.schema
     ]
     return table.cast(pa.schema(coded))
+
+
+def _has_no_type(column: pd.Series) -> bool:
+    try:
+        return column.dtype == object and pa.types.is_null(pa.array(column).type)
+    except pa.ArrowException:
+        return True
 
 
 def _write_parquet(pieces: Iterable[pa.Table], path: Path) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
 
 SHIFTS = np.array([0.1, 0.25, 0.5, 1, 2, 4])
 """The changes in log-odds that are bet on."""
@@ -24,28 +23,27 @@ class Look:
 
 
 class Detector:
-    """Tests that each event's rate stays between its `low` and `high`, in batches of independent rows.
+    """Tests that each event's rate stays within its limits, in batches of independent rows.
 
     A bet of 1 is spread over events, directions, sizes of change and starting batches, the k-th getting
     1 / (k·(k + 1)). Each stake grows by a likelihood ratio, whose mean is at most 1 while the rate is within its
     limits. By Ville's inequality the total then ever reaches 1 / alpha with a chance of at most alpha.
     """
 
-    def __init__(self, low: np.ndarray, high: np.ndarray, alpha: float) -> None:
-        limits = np.stack([low, high])[..., None]
-        self._can_pass = np.broadcast_to((limits > 0) & (limits < 1), (*limits.shape[:2], len(SHIFTS)))
-        limits = limits.clip(1e-9, 1 - 1e-9)
-        moved = expit(logit(limits) + np.array([-1, 1])[:, None, None] * SHIFTS)
-        self._per_hit, self._per_miss = np.log(moved / limits), np.log((1 - moved) / (1 - limits))
-        self._wealth, self._since = np.full(moved.shape, -np.inf), np.zeros(moved.shape, dtype=int)
-        self._threshold, self._looks = np.log(max(self._can_pass.sum(), 1) / alpha), 0
+    def __init__(self, events: int, alpha: float) -> None:
+        self._wealth = np.full((2, events, len(SHIFTS)), -np.inf)
+        self._since = np.zeros(self._wealth.shape, dtype=int)
+        self._threshold, self._looks = np.log(self._wealth.size / alpha), 0
 
-    def look(self, rates: np.ndarray, rows: float) -> Look:
-        """Take in the next batch: the events' rates in it, and how many independent rows it is worth."""
+    def look(self, rates: np.ndarray, rows: float, limits: np.ndarray) -> Look:
+        """Take in the next batch: the events' rates, how many independent rows it is worth, and (lows, highs)."""
         stake = -np.log((self._looks + 1) * (self._looks + 2))
         self._since[stake > self._wealth] = self._looks
-        growth = rows * (rates[:, None] * self._per_hit + (1 - rates[:, None]) * self._per_miss)
-        wealth = np.where(self._can_pass, np.logaddexp(self._wealth, stake) + growth, -np.inf)
+        can_pass, limits = (limits > 0) & (limits < 1), limits.clip(1e-9, 1 - 1e-9)[..., None]
+        shifts = np.array([-1, 1])[:, None, None] * SHIFTS
+        growth = rows * (rates[:, None] * shifts - np.log1p(limits * np.expm1(shifts)))
+        wealth = np.where(can_pass[..., None], np.logaddexp(self._wealth, stake) + growth, -1e9)
         best = np.unravel_index(wealth.argmax(), wealth.shape)
+        total = wealth[best] + np.log(np.exp((wealth - wealth[best]).clip(-50)).sum())
         self._wealth, self._looks = np.minimum(wealth, self._threshold + HEADROOM), self._looks + 1
-        return Look(float(max(logsumexp(wealth) - self._threshold, -1e9)), int(best[1]), int(self._since[best]))
+        return Look(float(total - self._threshold), int(best[1]), int(self._since[best]))

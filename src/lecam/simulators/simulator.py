@@ -1,6 +1,7 @@
 """A kernel together with the table it belongs to."""
 
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,41 +41,43 @@ class Simulator:
                     f"The simulator takes rows of {len(self.schema.names)} columns, not shape {rows.shape}."
                 )
             return self._draw(rows, 0, seed)
-        stream = Stream(rows, self._as_text)
-        is_whole = stream.is_whole
-        return pd.concat(stream.map(lambda table: self._degraded(table, seed, is_whole)), ignore_index=True)
+        return pd.concat(self._chunks(Stream(rows), seed, lambda frame: frame), ignore_index=True)
 
     def write(self, rows: Any, output: str | os.PathLike[str], seed: int = 0, scheduler: Any = None) -> int:
         """Write what `sample` gives without holding it, and count its rows."""
-        form, stream, counts = format_of(output), Stream(rows, self._as_text, scheduler), []
-        is_whole = stream.is_whole
-        pieces = stream.map(lambda table: (form.piece(self._degraded(table, seed, is_whole)), len(table.frame)))
+        form, counts = format_of(output), []
 
         def counted(piece: Any, rows: int) -> Any:
             counts.append(rows)
             return piece
 
+        pieces = self._chunks(Stream(rows, scheduler), seed, lambda frame: (form.piece(frame), len(frame)))
         write_pieces(form, (counted(*piece) for piece in pieces), output)
         return sum(counts)
 
-    @property
-    def _as_text(self) -> list[str]:
-        return [*self.text_columns, *self.schema.categorical]
+    def _chunks(self, stream: Stream, seed: int, finish: Callable[[pd.DataFrame], Any]) -> Iterator[Any]:
+        """A column that the kernel changes in the first chunk is written in one way in all."""
+        reading, altered = self.schema.reading(self.text_columns), np.zeros(len(self.schema.names), dtype=bool)
+        if not stream.is_whole:
+            altered |= self._changes(Table.of(stream.head, reading), seed)[1].any(0)
+        return stream.map(lambda table: finish(self._degraded(table, seed, altered)), reading)
 
-    def _degraded(self, table: Table, seed: int, is_whole: bool) -> pd.DataFrame:
-        """Columns left alone stay as they were; but in a chunk numbers are floats, since another's may be."""
+    def _changes(self, table: Table, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as simulated, and which cells that changes."""
         x = self.schema.encode(table.frame, table.name)
         z = self._draw(x, table.frame.index[0], seed)
-        changed = (x != z) & ~(np.isnan(x) & np.isnan(z))
+        return z, (x != z) & ~(np.isnan(x) & np.isnan(z))
+
+    def _degraded(self, table: Table, seed: int, altered: np.ndarray) -> pd.DataFrame:
+        z, changed = self._changes(table, seed)
         decoded, spelling = self.schema.decode(z).set_axis(table.frame.index), self.schema.match(table.frame)
-        columns = {name: table.verbatim(name) for name in table.frame}
-        for j, name in enumerate(self.schema.names):
-            own, is_kept = spelling[name], is_whole and not changed[:, j].any()
-            if self.schema.numeric[j]:
-                columns[own] = table.frame[own] if is_kept else decoded[name]
-            elif not is_kept:
-                columns[own] = decoded[name].astype("string").where(changed[:, j], columns[own].astype("string"))
-        return pd.DataFrame(columns)
+        columns = {}
+        for j in np.flatnonzero(altered | changed.any(0)):
+            own, cells = spelling[self.schema.names[j]], decoded[self.schema.names[j]]
+            if not self.schema.numeric[j]:  # a category that the kernel does not know stays as it is
+                cells = cells.astype("string").where(changed[:, j], table.passed_on(own).astype("string"))
+            columns[own] = cells
+        return pd.DataFrame({name: columns[name] if name in columns else table.passed_on(name) for name in table.frame})
 
     def _draw(self, x: np.ndarray, start: int, seed: int) -> np.ndarray:
         """Draw in blocks at fixed places, so that a row's luck does not depend on where its chunk begins."""
