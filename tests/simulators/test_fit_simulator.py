@@ -162,3 +162,11 @@ def test_a_users_kernel_is_fitted_by_matching_unless_declared_known(rows):
     fitted, known = (lecam.fit_simulator(source, 2 * np.tanh(target / 2), own, fit_kernel=fit) for fit in (None, False))
     assert fitted.describe()["steps"][0]["limit"] == pytest.approx(2, abs=0.1)
     assert known.describe()["steps"][0]["limit"] == own.limit.item() == 5
+
+
+def test_a_wide_table_gets_no_kernel_unless_some_column_has_changed():
+    source, target = np.random.default_rng(0).normal(size=(2, 300, 400))
+    assert lecam.fit_simulator(source, target).describe()["steps"] == []
+    target[:, 7] += 3
+    offset = lecam.fit_simulator(source, target).describe()["steps"][0]["offset"]
+    assert offset["x7"] == pytest.approx(3, abs=0.3)

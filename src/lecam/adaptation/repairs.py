@@ -53,8 +53,8 @@ def repair_gains(remedies: Remedies, remedy: Remedy, explanation: Explanation) -
         return inputs(chosen), lambda change: pull_towards(own, base[chosen].T + change, remedies.lesson.squared)
 
     next(stack.train(map(batch, rng.choice(np.flatnonzero(~is_test), (STEPS, 192))), STEPS))
-    change = stack.activations(inputs(np.flatnonzero(is_test)))[-1].mT
-    corrected = from_outputs(base[is_test] + change) * scale + centre
+    changes = stack.activations(inputs(np.flatnonzero(is_test)))[-1].mT
+    corrected = (from_outputs(base[is_test] + change) * scale + centre for change in changes)
     loss, y = remedies.loss, y[is_test]
     weights = loss.weights(y, np.ones(len(y)))
     risks = np.array([np.average(loss.values(loss.decide(s, remedy.shares), y), weights=weights) for s in corrected])

@@ -5,6 +5,7 @@ from scipy import stats
 from torch import Tensor
 
 from lecam.simulators.mixture import BLUR
+from lecam.simulators.signatures import have_same_moments
 from lecam.simulators.trials import BASIC, EVIDENCE, EXTRAS, Fit, Trials
 
 WORTHWHILE = 0.03
@@ -14,10 +15,12 @@ WORTHWHILE = 0.03
 def simplest(trials: Trials) -> Fit:
     """Start from gain, offset, noise and class shares; add what is missing and drop what is not needed."""
     plain = _without(trials, trials.grow(trials.unchanged, ["shares"]), "shares")
-    fit = trials.grow(trials.unchanged, [*BASIC, "shares"])
+    # Over hundreds of columns, held-out rows' small part in the standardising adds up to false evidence.
+    is_calm = len(trials.layout.index) > 1 and have_same_moments(trials.units.x, trials.units.z)
+    fit = plain if is_calm else trials.grow(trials.unchanged, [*BASIC, "shares"])
     rows, entries = min(trials.source_rows, len(trials.target)), trials.layout.numbers**2
     extras = [part for part in EXTRAS if part != "crosstalk" or rows >= 2 * entries]
-    if trials.evidence(fit, plain) < EVIDENCE:
+    if is_calm or trials.evidence(fit, plain) < EVIDENCE:
         fit, extras = plain, ["confusion"]
     while extras := [part for part in extras if part not in fit.free and trials.allows(part)]:
         tried = {part: trials.grow(fit, [part], steps=12) for part in extras}

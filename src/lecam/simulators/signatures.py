@@ -29,6 +29,21 @@ def extra_missing(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.where(chance < LEVEL / source.shape[1], rate, 0.0)
 
 
+def have_same_moments(source: np.ndarray, target: np.ndarray) -> bool:
+    """Whether the columns' means and spreads differ by no more than shuffled rows' do, in all and at the most."""
+    rng, most = np.random.default_rng(0), max(500, 2_000_000 // source.shape[1])
+    sides = [side[:: len(side) // most + 1] for side in (source, target)]
+    pooled, is_target = np.vstack(sides), np.repeat([0, 1], [len(side) for side in sides])
+    splits = np.stack([is_target, *(rng.permutation(is_target) for _ in range(199))]) - is_target.mean()
+    squares = []
+    for _ in ("means", "spreads"):
+        pooled = np.nan_to_num(pooled - np.nanmean(pooled, axis=0))
+        squares.append((splits @ pooled / pooled.std(0).clip(1e-300)) ** 2)
+        pooled = np.abs(pooled)
+    sizes = np.column_stack([summarise(part, axis=1) for part in squares for summarise in (np.sum, np.max)])
+    return bool(((sizes >= sizes[0]).mean(0) > 0.01).all())
+
+
 def lattice(values: np.ndarray) -> tuple[float, float]:
     """The step and origin of the even grid that the values lie on; the step is 0 if there is none to speak of."""
     values = _present(values)
