@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from lecam import baselines
 from lecam.adaptation.blending import blend
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.run import Adaptation
+from lecam.adaptation.threads import ahead, second_thread
 from lecam.data.schema import Schema
 from lecam.diagnosis.explanations import Explanation, by_population
 from lecam.kernels import Chain
@@ -32,33 +34,36 @@ class Contender:
     shares: np.ndarray | None
 
 
-def contenders(adaptation: Adaptation) -> Iterator[Contender]:
+def contenders(adaptation: Adaptation) -> list[Contender]:
     """Train each strategy, whatever the diagnosis says. All but the invariant encoder share the learner."""
-    remedies, plan = adaptation.remedies, adaptation.plan
+    remedies, plan, kernel = adaptation.remedies, adaptation.plan, adaptation.simulator.kernel
     problem, source = remedies.problem, remedies.source
-    yield Contender("source-only", source.fitted.model.scores, source.shares)
-    if problem.classes:
-        corrected = remedies.reshared(source, Explanation("none", Chain(), np.ones(len(problem.source))), insist=True)[
-            0
-        ]
-        yield Contender("class-shares", corrected.fitted.model.scores, corrected.shares)
-    if population := by_population(problem, True, remedies.seed):
-        weighted = remedies.weighted(population)
-        yield Contender("weighting", weighted.fitted.model.scores, weighted.shares)
-    kernel = adaptation.simulator.kernel
     simulated = remedies.simulated(kernel) if len(kernel) else source
-    corrected = remedies.reshared(simulated, Explanation("sensor", kernel, np.ones(len(problem.source))))[0]
-    yield Contender("simulate", corrected.fitted.model.scores, corrected.shares)
-    yield Contender("blend", blend(remedies, kernel)[0].scores, source.shares)
+    with second_thread(problem) as spare:
+        blended = ahead(spare if isinstance(remedies.options.learner, str) else None, partial(blend, remedies, kernel))
+        remedied = {"source-only": source}
+        if problem.classes:
+            calm = Explanation("none", Chain(), problem.weights)
+            remedied["class-shares"] = remedies.reshared(source, calm, insist=True)[0]
+        if population := by_population(problem, True, remedies.seed):
+            remedied["weighting"] = remedies.weighted(population)
+        remedied["simulate"] = remedies.reshared(simulated, Explanation("sensor", kernel, problem.weights))[0]
+        invariant = list(_invariant(remedies))
+        return [
+            *(Contender(name, remedy.fitted.model.scores, remedy.shares) for name, remedy in remedied.items()),
+            Contender("blend", blended()[0].scores, source.shares),
+            *invariant,
+            Contender("lecam", plan.model.scores, plan.shares),
+        ]
 
-    features = remedies.lesson.features
+
+def _invariant(remedies: Remedies) -> Iterator[Contender]:
+    problem, features = remedies.problem, remedies.lesson.features
     x, z = (features(side.x).astype(float) for side in (problem.source, problem.target))
-    for name, kind in (("scaling", "Scaling"), ("coral", "Coral"), ("invariant", "Invariant")):
-        method = getattr(baselines, kind + ("Classifier" if problem.classes else "Regressor"))().fit(
-            x, problem.y, X_target=z
-        )
-        yield Contender(name, _scorer(remedies, method, x, own_head=name == "invariant"), source.shares)
-    yield Contender("lecam", plan.model.scores, plan.shares)
+    for name in ("scaling", "coral", "invariant"):
+        method = getattr(baselines, name.capitalize() + ("Classifier" if problem.classes else "Regressor"))()
+        scorer = _scorer(remedies, method.fit(x, problem.y, X_target=z), x, own_head=name == "invariant")
+        yield Contender(name, scorer, remedies.source.shares)
 
 
 def _scorer(remedies: Remedies, method: Any, x: np.ndarray, own_head: bool) -> Scorer:

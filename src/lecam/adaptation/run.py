@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lecam.adaptation.options import Options
 from lecam.adaptation.predictor import Predictor
 from lecam.adaptation.remedies import Remedies
 from lecam.adaptation.strategy import Plan, choose, fall_back
-from lecam.adaptation.threads import second_thread
+from lecam.adaptation.threads import ahead, second_thread
 from lecam.data.problem import Problem
 from lecam.diagnosis.explanations import Explanations, explain, losses_besides_subgroup
 from lecam.errors import InputError
@@ -59,7 +60,7 @@ def _adapt(problem: Problem, options: Options, progress: Progress, spare: Execut
     progress("Training for the target")
     plan = _plan(remedies, explanations, _is_measured(problem, options))
     progress("Estimating the risk")
-    router = spare and spare.submit(remedies.router, plan.model)
+    router = ahead(spare, partial(remedies.router, plan.model))
     assessment = assess(remedies, plan, budget)
 
     fitted = [e for e in plan.explanations.tried if e.kind not in ("population", "warp")]
@@ -95,11 +96,10 @@ def _adapt(problem: Problem, options: Options, progress: Progress, spare: Execut
         ],
         loss_variation=assessment.outlooks[0].variation if assessment.outlooks else variation,
     )
-    mixed = router.result() if router else remedies.router(plan.model)
     predictor = Predictor.of(problem, remedies.loss, remedies.source.fitted.model, remedies.source.shares)
     predictor = replace(
         predictor,
-        models=predictor.models | {"target": plan.model, "mixed": mixed},
+        models=predictor.models | {"target": plan.model, "mixed": router()},
         shares=predictor.shares | {"target": plan.shares},
         dead=dead,
     )

@@ -11,7 +11,7 @@ import pandas as pd
 from lecam.adaptation.queue import Queue
 from lecam.adaptation.repairs import repair_gains
 from lecam.adaptation.run import Adaptation
-from lecam.adaptation.threads import second_thread
+from lecam.adaptation.threads import ahead, second_thread
 from lecam.adaptation.watch import FEWEST_ROWS, Watch
 from lecam.api.inputs import Inputs
 from lecam.api.storage import Contents
@@ -37,7 +37,7 @@ def assemble(inputs: Inputs, roles: Roles, adaptation: Adaptation, paths: list[P
     problem, predictor, plan = inputs.problem, adaptation.predictor, adaptation.plan
     first, kernel, seed = plan.explanations.tried[0], adaptation.simulator.kernel, adaptation.record.settings.seed
     with second_thread(problem) as spare:
-        repairs = spare.submit(_repairs, adaptation).result if spare else partial(_repairs, adaptation)
+        repairs = ahead(spare, partial(_repairs, adaptation))
         queue, order = Queue.of(problem, predictor, seed)
         plotted = [shift.name for shift in column_shifts(problem, seed)[:MOST_PLOTTED]]
         contents = Contents(

@@ -12,6 +12,7 @@ from lecam.api.inputs import read_inputs
 from lecam.data.kinds import NO_LABEL, are_images
 from lecam.data.problem import Roles
 from lecam.errors import InputError
+from lecam.learners.models import score_in_blocks
 
 
 def compare(
@@ -48,5 +49,5 @@ def compare(
     adaptation = adapt(problem, settings, progress)
     progress("Training the other strategies")
     loss, x = adaptation.remedies.loss, problem.target.x
-    answers = {c.name: loss.decide(c.scores(x), c.shares) for c in contenders(adaptation)}
+    answers = {c.name: loss.decide(score_in_blocks(c, x), c.shares) for c in contenders(adaptation)}
     return scored(answers, adaptation.record, loss, y, problem.target.units)
