@@ -45,6 +45,13 @@ def refute_by_outputs(remedies: Remedies, plan: Plan) -> Explanations:
     return Explanations(sorted(tried, key=lambda e: e.status != "fits"))
 
 
+def foresee_unadapted(remedies: Remedies, explanations: Explanations) -> None:
+    """Score the source model on each surviving kernel and rival now; its judge keeps the scores for `assess`."""
+    for explanation in explanations.surviving:
+        for kernel in (explanation.kernel, *(rival.kernel for rival in explanation.rivals.values())):
+            remedies.judge(remedies.source).simulate(kernel)
+
+
 def assess(remedies: Remedies, plan: Plan, budget: float) -> Assessment:
     """Gather what can be said of the target risk without labels."""
     options, surviving = remedies.options, plan.explanations.surviving

@@ -57,7 +57,8 @@ class Remedies:
 
     def prepare(self, kernel: Chain | None = None) -> None:
         """Start on the source model, or on the model for a kernel."""
-        if self._spare and not (kernel and own_classes(kernel)):
+        is_needed = kernel not in self._prepared and (kernel is None or len(kernel))
+        if self._spare and is_needed and not (kernel and own_classes(kernel)):
             self._prepared[kernel] = self._spare.submit(self._trained, replace(self.lesson, kernel=kernel))
 
     def judge(self, remedy: Remedy) -> Judge:

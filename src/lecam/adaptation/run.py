@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lecam.adaptation import wording
-from lecam.adaptation.assessment import Assessment, assess, refute_by_outputs
+from lecam.adaptation.assessment import Assessment, assess, foresee_unadapted, refute_by_outputs
 from lecam.adaptation.few_labels import with_labels
 from lecam.adaptation.options import Options
 from lecam.adaptation.predictor import Predictor
@@ -19,6 +19,7 @@ from lecam.adaptation.threads import ahead, second_thread
 from lecam.data.problem import Problem
 from lecam.diagnosis.explanations import Explanations, explain, losses_besides_subgroup
 from lecam.errors import InputError
+from lecam.kernels import Chain
 from lecam.results.record import Record, Settings
 from lecam.simulators.fitting import Candidate, fit_candidate, is_known, parse_kernel
 from lecam.simulators.lost import dead_columns
@@ -49,14 +50,16 @@ def _adapt(problem: Problem, options: Options, progress: Progress, spare: Execut
     remedies = Remedies(problem, options, spare)
     remedies.prepare()
     progress("Fitting the simulator")
-    candidate = candidate_for(problem, options)
-    if len(candidate.kernel) and options.assume != "population":
+    candidate = candidate_for(problem, options, remedies.prepare)
+    if options.assume != "population":
         remedies.prepare(candidate.kernel)
     progress("Testing explanations")
     explanations = explanations_for(problem, options, candidate)
     progress("Training on the source")
     source_risk, constant_risk, source_by_class, variation = remedies.on_source()
     budget = (source_risk + constant_risk) / 2 if options.max_risk is None else float(options.max_risk)
+    if spare:  # which is still training, so this costs no time
+        foresee_unadapted(remedies, explanations)
     progress("Training for the target")
     plan = _plan(remedies, explanations, _is_measured(problem, options))
     progress("Estimating the risk")
@@ -106,7 +109,9 @@ def _adapt(problem: Problem, options: Options, progress: Progress, spare: Execut
     return Adaptation(record, predictor, simulator, remedies, plan)
 
 
-def candidate_for(problem: Problem, options: Options) -> Candidate:
+def candidate_for(
+    problem: Problem, options: Options, on_kernel: Callable[[Chain], None] = lambda kernel: None
+) -> Candidate:
     """The kernel to put forward, given what the user has declared."""
     if _is_measured(problem, options) and options.assume not in (None, "sensor"):
         raise InputError(f"Pairs or a given kernel describe a changed sensor, which assuming {options.assume} denies.")
@@ -115,7 +120,7 @@ def candidate_for(problem: Problem, options: Options) -> Candidate:
     if options.assume == "population":
         return Candidate(losses_besides_subgroup(problem)[0])
     kernel = "none" if options.assume == "class-shares" and options.kernel == "auto" else options.kernel
-    return fit_candidate(problem, kernel, options.fit_kernel, options.seed)
+    return fit_candidate(problem, kernel, options.fit_kernel, options.seed, on_kernel=on_kernel)
 
 
 def explanations_for(problem: Problem, options: Options, candidate: Candidate) -> Explanations:

@@ -113,13 +113,13 @@ def finish(verdict: str, require_deploy: bool) -> None:
 @contextmanager
 def progress_bar(stages: int | None) -> Iterator[Callable[[str], None]]:
     """Give a function that announces each stage on standard error: as a bar on a terminal, and else as lines."""
+    if not sys.stderr.isatty():
+        yield lambda stage: click.echo(f"{stage}...", err=True)
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda stage: click.echo(f"{stage}...", err=True)
-        return
     with Progress(
         SpinnerColumn(), "{task.description:<30}", BarColumn(), TimeElapsedColumn(), console=console, transient=True
     ) as bar:

@@ -36,7 +36,10 @@ class Judge:
         self.target = problem.target[subsample(len(problem.target), TARGET_ROWS, rng)]
         # The same mix of fold models scores both sides, or their outputs would differ for that reason alone.
         self.on_target = fitted.held_out(self.target.x, np.arange(len(self.target)) % FOLDS)
-        self.simulate, self.strays = lru_cache(2)(self._simulate), lru_cache(1)(self._strays)
+        self.simulate, self.strays = (
+            lru_cache(2 + 200 // max(problem.classes, 20))(self._simulate),
+            lru_cache(1)(self._strays),
+        )
 
     def _simulate(self, kernel: Chain) -> tuple[np.ndarray, np.ndarray]:
         """Source row numbers, several times over if there are few, and the held-out scores of their draws."""

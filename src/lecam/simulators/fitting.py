@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -97,8 +97,12 @@ def fit_candidate(
     fit_kernel: bool | None = None,
     seed: int = 0,
     divergence: str = DEFAULT_DIVERGENCE,
+    on_kernel: Callable[[Chain], None] = lambda kernel: None,
 ) -> Candidate:
-    """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching."""
+    """Fit a family by likelihood, or take a kernel object, whose parameters `fit_kernel` fits by matching.
+
+    `on_kernel` hears of a fitted kernel before its rivals are sought.
+    """
     choice = parse_kernel(kernel)
     with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin while torch's work
         if isinstance(choice, Chain):
@@ -115,14 +119,13 @@ def fit_candidate(
         fit = search.simplest(trials) if choice == "auto" else search.named(trials)
         if choice == "auto" and fit.free.keys() - {"shares"} and are_spectra(problem):
             return Candidate(fit_spectral(problem.source.x, problem.target.x).bind(problem.schema), _shares(fit))
+        on_kernel(best := trials.units.kernel(fit.settings, exact=True))
         others = rivals(trials, fit)
     kernels = {
         name: Rival(trials.units.kernel(other.settings, exact=True), _shares(other) if name == TEMPERED else None)
         for name, other in others.items()
     }
-    return Candidate(
-        trials.units.kernel(fit.settings, exact=True), _shares(fit), kernels, _ambiguity(trials, fit, others)
-    )
+    return Candidate(best, _shares(fit), kernels, _ambiguity(trials, fit, others))
 
 
 def _with_shares(problem: Problem, kernel: Chain, seed: int) -> Candidate:
