@@ -172,6 +172,14 @@ def test_results_of_format_1_still_open(strategy):
     assert result.verdict.capitalize() in result.report()
 
 
+def test_a_result_with_checksums_and_a_watch_still_opens():
+    """This folder was saved by version 0.3.0, and must never be regenerated. Its report was dropped."""
+    path = Path(__file__).parent / "format_1" / "monitored"
+    rows = pd.read_csv(path / "to_label.csv")
+    found = lecam.monitor(path, [rows, rows.assign(c=rows["c"] + 3)])
+    assert [(batch.alarm, batch.gap < 0.05) for batch in found.batches] == [(False, True), (True, False)]
+
+
 def test_results_of_the_other_fields_in_format_1_still_open():
     """These folders were saved by version 0.2.0, and must never be regenerated. Their reports were dropped."""
     home = Path(__file__).parent / "format_1"

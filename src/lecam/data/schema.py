@@ -105,6 +105,8 @@ class Schema:
 
 
 def _plain(cell: Any, levels: dict[str, int] | None) -> Any:
+    if cell is None or cell is pd.NA:
+        return np.nan
     if not isinstance(cell, float | int | np.number | (float if levels is None else str)):
         raise TypeError
     return cell if levels is None or cell != cell else levels[text(cell)]
