@@ -69,7 +69,7 @@ def judge_batches(
         risk = _unknown(record) if changed else _risk(record, watch, rates, tally.independent)
         if len(tally.labelled):
             losses, y, _ = tally.labelled.T
-            observed = float(np.average(losses, weights=predictor.loss.weights(y.astype(int) + 1, np.ones(len(y)))))
+            observed = predictor.loss.observed(losses, y)
         if least_loss > record.settings.budget:
             cause = "The loss on the latest labelled rows is over the budget."
         if risk.upper is not None and least_loss > min(risk.upper, record.risk.upper or np.inf):

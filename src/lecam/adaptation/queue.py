@@ -42,9 +42,9 @@ class Queue:
 
     def is_fresh(self, rows: Sample, prints: np.ndarray) -> np.ndarray:
         """Which rows the model has not been trained on, nor on others of their group."""
-        if self.is_top(prints):
-            return np.ones(len(prints), dtype=bool)
         fresh = np.ones(len(prints), dtype=bool)
+        if self.is_top(prints):
+            return fresh
         if len(self.taught):
             used = pd.Series(self.taught).value_counts().reindex(prints, fill_value=0).to_numpy()
             fresh = pd.Series(prints).groupby(prints).cumcount().to_numpy() >= used  # of twins, as many as were used

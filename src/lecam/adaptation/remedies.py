@@ -1,13 +1,15 @@
 """The models that each strategy would deploy."""
 
-from concurrent.futures import Executor, Future
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy.special import chdtrc
 
 from lecam.adaptation.options import Options
+from lecam.adaptation.threads import ahead
 from lecam.data.problem import Problem
 from lecam.data.sampling import effective_rows
 from lecam.diagnosis.consequences import Judge
@@ -48,18 +50,16 @@ class Remedies:
             has = f"{count} group(s) of rows" if problem.source.groups is not None else f"{count} sample(s)"
             raise InputError(f"The source has {has}, and cross-validation needs at least {FOLDS}.")
         self.fold = deal(problem.source, problem.strata, np.random.default_rng(self.seed))
-        self._simulated: dict[Chain, Remedy] = {}
         self._spare = spare if isinstance(options.learner, str) else None  # a user's may not bear threads
-        self._prepared: dict[Chain | None, Future[Remedy]] = {}
+        self._remedies: dict[Chain | None, Callable[[], Remedy]] = {}
         self._judges: dict[Remedy, Judge] = {}
         squared = self.loss.name == "squared_error"
         self.lesson = Lesson(problem.schema, problem.source.x, problem.y, problem.classes, self.fold, squared)
 
     def prepare(self, kernel: Chain | None = None) -> None:
         """Start on the source model, or on the model for a kernel."""
-        is_needed = kernel not in self._prepared and (kernel is None or len(kernel))
-        if self._spare and is_needed and not (kernel and own_classes(kernel)):
-            self._prepared[kernel] = self._spare.submit(self._trained, replace(self.lesson, kernel=kernel))
+        if self._spare and (kernel is None or (len(kernel) and not own_classes(kernel))):
+            self._remedy(kernel, self._spare)
 
     def judge(self, remedy: Remedy) -> Judge:
         """What scores this model under any explanation."""
@@ -67,10 +67,10 @@ class Remedies:
             self._judges[remedy] = Judge(self.problem, self.lesson, remedy.fitted, remedy.shares, self.loss, self.seed)
         return self._judges[remedy]
 
-    @cached_property
+    @property
     def source(self) -> Remedy:
         """The source-only model, which nothing about the target can change."""
-        return self._for_kernel(None)
+        return self._remedy(None)()
 
     def on_source(self) -> tuple[float, float, np.ndarray, float]:
         """On the source: the source model's risk, the best constant's, each class's, and the loss's variation."""
@@ -86,13 +86,11 @@ class Remedies:
 
     def simulated(self, kernel: Chain) -> Remedy:
         """The model trained on the source as the kernel shows it."""
-        if kernel not in self._simulated:
-            self._simulated[kernel] = self._for_kernel(kernel)
-        return self._simulated[kernel]
+        return self._remedy(kernel)()
 
     def simulated_model(self, kernel: Chain) -> Model:
         """That model alone, without training held-out twins for it."""
-        if kernel in self._simulated or kernel in self._prepared:
+        if kernel in self._remedies:
             return self.simulated(kernel).fitted.model
         return fit(self.options.learner, replace(self.lesson, kernel=kernel), self.seed)
 
@@ -141,9 +139,11 @@ class Remedies:
         lesson = Lesson(self.problem.schema, x, origin, 2, np.full(len(x), SHARED), weights=1 / sizes[origin])
         return Router(fit_forest(lesson, 0, rng, rounds=20, learning_rate=0.3, max_bins=63), source_model, target_model)
 
-    def _for_kernel(self, kernel: Chain | None) -> Remedy:
-        started = self._prepared.get(kernel)
-        return started.result() if started else self._trained(replace(self.lesson, kernel=kernel))
+    def _remedy(self, kernel: Chain | None, spare: Executor | None = None) -> Callable[[], Remedy]:
+        """What gives the model for a kernel, or for none. Each is trained once."""
+        if kernel not in self._remedies:
+            self._remedies[kernel] = cache(ahead(spare, partial(self._trained, replace(self.lesson, kernel=kernel))))
+        return self._remedies[kernel]
 
     def _trained(self, lesson: Lesson) -> Remedy:
         fitted = cross_fit(self.options.learner, lesson, self.seed)

@@ -29,7 +29,7 @@ from lecam.results import folder
 from lecam.results.labels import with_labels_needed
 
 MOST_PLOTTED = 36
-MOST_TO_LABEL = MOST_WATCHED = 20_000
+MOST_TO_LABEL = 20_000
 
 
 def assemble(inputs: Inputs, roles: Roles, adaptation: Adaptation, paths: list[Path]) -> TableResult:
@@ -50,7 +50,7 @@ def assemble(inputs: Inputs, roles: Roles, adaptation: Adaptation, paths: list[P
             [*roles.ignore, *problem.identifiers],
             problem.group,
         )
-        watch = _watch(adaptation, problem.target[order[:MOST_WATCHED]])
+        watch = _watch(adaptation, problem.target[order[:MOST_TO_LABEL]])
         record = replace(adaptation.record, repairs=repairs(), rows=adaptation.record.rows | inputs.rows)
     predictions, scratch = _predictions(contents, inputs)
     tables = {

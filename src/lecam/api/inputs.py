@@ -76,14 +76,18 @@ def _source_sample(stream: Stream, roles: Roles, most: int, seed: int) -> tuple[
     """Labelled rows, with some of every class; and the roles, with the task if the rare labels have settled it."""
     label = None if roles.label is None else require(roles.label, stream.header, "the source")
 
-    def has_classes(cells: Cells) -> bool:
-        labels = Table.of(cells, Reading(roles.as_text, needed=[str(label)])).frame[label].dropna()
-        return not len(labels) or are_classes(labels, roles.task)
+    def labels_in(cells: Cells) -> pd.Series:
+        return Table.of(cells, Reading(roles.as_text, needed=[str(label)])).frame[label]
+
+    def has_classes(labels: pd.Series) -> bool:
+        return labels.isna().all() or are_classes(labels.dropna(), roles.task)
 
     if label and not stream.is_whole and stream.head.frame[label].nunique() > MOST_CLASSES:
-        has_classes(stream.head)  # which refuses too many before the rest is read
+        has_classes(labels_in(stream.head))  # which refuses too many before the rest is read
     drawn = stream.sample(most, seed, label, keep_rare=True)
-    if drawn.is_uniform is None or (has_classes(drawn.cells) and has_classes(drawn.cells[drawn.is_uniform])):
+    if drawn.is_uniform is None:
+        return drawn, roles
+    if has_classes(labels := labels_in(drawn.cells)) and has_classes(labels[drawn.is_uniform]):
         return drawn, roles
     return Drawn(drawn.cells[drawn.is_uniform], drawn.total), replace(roles, task="regression")
 

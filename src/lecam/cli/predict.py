@@ -45,7 +45,8 @@ def command(
     click.echo(reminder(loaded.record), err=True)
     finish(loaded.verdict, require_deploy)
     cluster = on_cluster(loaded, scheduler)
-    answer = {key: loaded.to_dict()[key] for key in ("verdict", "reason", "risk", "assumptions")} | {"domain": domain}
+    record = loaded.to_dict()
+    answer = {key: record[key] for key in ("verdict", "reason", "risk", "assumptions")} | {"domain": domain}
     if output:
         rows, notes = loaded.write_predictions(data, output, domain, **cluster)
         answer |= {"rows": rows, "output": str(output)}

@@ -130,7 +130,7 @@ def pose(source: Table, target: Table, roles: Roles, worth: np.ndarray | None = 
     identifiers = list(dict.fromkeys(identifiers))
     target_rows = Sample.of(z, target_groups)
     return Problem(
-        schema, outcome, source_rows, y, target_rows, identifiers, group, findings, None, None, class_weights
+        schema, outcome, source_rows, y, target_rows, identifiers, group, findings, class_weights=class_weights
     )
 
 

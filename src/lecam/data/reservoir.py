@@ -43,8 +43,8 @@ class Sieve:
     """Lets through the rows of a chunk that may be in the sample. An outdated `cutoff` only lets more through."""
 
     seed: int
-    keep_rare: str | None
     label: str | None
+    keep_rare: bool
     blanks: frozenset[str]
     cutoff: np.uint64 = np.uint64(2**64 - 1)
 
@@ -64,8 +64,8 @@ class Sieve:
     def __call__(self, cells: Cells) -> tuple[Cells, int, dict[str, int]]:
         keys, counts = self.keys(cells), {}
         passes = keys <= self.cutoff
-        if (column := self.keep_rare) is not None:
-            values, names = _values(cells, column)
+        if self.keep_rare:
+            values, names = _values(cells.frame[self.label])
             counts = dict(zip(names, np.bincount(values).tolist(), strict=True))
             passes |= len(names) <= 2 * MOST_CLASSES and _among_first(keys, values)
         return cells[passes], len(keys), counts
@@ -89,10 +89,10 @@ class Reservoir:
         cells, total, counts = offer
         self.held.append(cells)
         self.total += total
-        if self.sieve.keep_rare is not None:
+        if self.sieve.keep_rare:
             self.counts.update(counts)
             if len(self.counts) > 2 * MOST_CLASSES:  # so these are no classes
-                self.sieve.keep_rare = None
+                self.sieve.keep_rare = False
         self._room -= len(cells.frame)
         if self._room < -self.most // 3:
             self._thin()
@@ -102,9 +102,9 @@ class Reservoir:
         self._thin()
         (cells,) = self.held
         is_uniform = self.sieve.keys(cells) <= self.sieve.cutoff
-        if is_uniform.all() or self.sieve.keep_rare is None:
+        if is_uniform.all() or not self.sieve.keep_rare:
             return Drawn(cells, self.total)
-        values, names = _values(cells, self.sieve.keep_rare)
+        values, names = _values(cells.frame[self.sieve.label])
         worth = np.array([self.counts[name] for name in names]) / np.bincount(values)
         return Drawn(cells, self.total, is_uniform, worth[values])
 
@@ -114,14 +114,14 @@ class Reservoir:
             return
         self.sieve.cutoff = np.partition(keys, self.most - 1)[self.most - 1]
         kept = keys <= self.sieve.cutoff
-        if (column := self.sieve.keep_rare) is not None:
-            kept |= _among_first(keys, _values(cells, column)[0])
+        if self.sieve.keep_rare:
+            kept |= _among_first(keys, _values(cells.frame[self.sieve.label])[0])
         self.held, self._room = [cells[kept]], 0
 
 
-def _values(cells: Cells, column: str) -> tuple[np.ndarray, list[str]]:
-    """Each row's code for its value in a column, and those values spelt alike in every chunk."""
-    codes, values = pd.factorize(cells.frame[column], use_na_sentinel=False)
+def _values(labels: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's code for its label, and the labels spelt alike in every chunk."""
+    codes, values = pd.factorize(labels, use_na_sentinel=False)
     if len(values) > 2 * MOST_CLASSES:
         return codes, list(map(str, range(len(values))))
     merged, names = pd.factorize(np.array(["" if pd.isna(value) else text(value) for value in values], dtype=object))

@@ -54,7 +54,7 @@ class Stream:
         if self.is_whole and len(self.head.frame) <= most:
             return Drawn(self.head, len(self.head.frame))
         blanks = frozenset() if label is None else blank_spellings(self.head, label, reading or Reading())
-        reservoir = Reservoir(most, Sieve(seed, label if keep_rare else None, label, blanks))
+        reservoir = Reservoir(most, Sieve(seed, label, keep_rare and label is not None, blanks))
         for offer in self._map(reservoir.sieve):
             reservoir.take(offer)
         return reservoir.drawn()

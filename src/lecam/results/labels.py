@@ -35,7 +35,7 @@ def with_labels(record: Record, loss: Loss, labelled: Labelled, findings: list[F
         message = f"Labelled {record.samples} of a class that the source lacks count as errors: {new:,}."
         findings.append(Finding("new_class", message))
     target, source = loss.values(labelled.answers, y), loss.values(labelled.source_answers, y)
-    observed = float(np.average(target, weights=loss.weights(y.astype(int) + 1, np.ones(len(y)))))
+    observed = loss.observed(target, y)
     if not labelled.is_random:
         message = (
             f"The {len(y):,} labelled {record.samples} (mean loss {observed:.3g}) certify nothing: they are not "

@@ -56,6 +56,10 @@ class Loss:
         """The row weights under which the mean loss is the risk."""
         return weights / np.bincount(y, weights).clip(1e-300)[y] if self.is_balanced else weights
 
+    def observed(self, losses: np.ndarray, y: np.ndarray) -> float:
+        """The risk that labelled rows show. A class that the source lacks, coded -1, is a class too."""
+        return float(np.average(losses, weights=self.weights(y.astype(int) + 1, np.ones(len(y)))))
+
     def of_best_constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each row's loss under the best rule that ignores the features."""
         weights = self.weights(y, weights)
