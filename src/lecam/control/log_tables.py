@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lecam.control.episodes import Piece
-from lecam.data.files import Table, read_table
+from lecam.data.files import read_table
 from lecam.data.findings import listing
-from lecam.data.interpreting import Reading
 from lecam.data.names import codes, distinct, find, loose, require, text
 from lecam.data.schema import as_numbers
 from lecam.errors import InputError
@@ -38,7 +37,7 @@ def from_table(source: Any, sizes: tuple[int, int], columns: Columns) -> tuple[l
     episode, step = (require(name, header, table.name) for name in (columns.episode, columns.step))
     observations, actions = _roles([name for name in header if name not in (episode, step)], sizes, columns, table.name)
     # Only now is it known which columns must be numbers. What the others hold does not matter.
-    frame = Table.of(table.cells, Reading(set(header) - {step, *observations, *actions})).frame
+    frame = table.retyped(set(header) - {step, *observations, *actions}).frame
     y, a = (np.column_stack([as_numbers(frame[n], table.name) for n in names]) for names in (observations, actions))
     runs, steps = _episode_numbers(frame[episode]), as_numbers(frame[step], table.name)
     if (bad := (runs < 0) | ~np.isfinite(steps) | (steps != np.floor(steps))).any():

@@ -1,6 +1,7 @@
 """A table, or a part of one, with clean names and typed columns."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -42,6 +43,10 @@ class Table:
     def row_numbers(self) -> np.ndarray:
         """Where each row stands in the file or frame, from 1."""
         return self.cells.frame.index.to_numpy()
+
+    def retyped(self, as_text: Collection[str]) -> "Table":
+        """The same cells, with only these columns left as text."""
+        return Table.of(self.cells, Reading(as_text))
 
     def pieces(self, most: int | None) -> list["Table"]:
         """The table cut into runs of at most so many rows."""

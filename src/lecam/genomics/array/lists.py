@@ -104,8 +104,9 @@ def _table(path: Path, layouts: dict[int, list[str]], *needed: str) -> pd.DataFr
     """A table's known columns: by heading or, if it has none, by their number."""
     table = None if path.suffix.lower() in (".xlsx", ".parquet", ".pq") else _programs_table(path, layouts)
     if table is None:
-        words = [name for name in read_table(path, as_text=True).frame if _role(name) not in {*needed} - {"chromosome"}]
-        table = read_table(path, as_text=words).frame.rename(columns=_role)
+        sheet = read_table(path, as_text=True)
+        words = [name for name in sheet.frame if _role(name) not in {*needed} - {"chromosome"}]
+        table = sheet.retyped(words).frame.rename(columns=_role)
     table = table.loc[:, ~table.columns.duplicated()].dropna(how="all")
     if absent := [name for name in needed if name not in table]:
         raise InputError(

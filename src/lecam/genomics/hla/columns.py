@@ -23,7 +23,7 @@ class Sheet:
     """A table whose cells are all left as text, since alleles look like numbers and times."""
 
     def __init__(self, source: Any) -> None:
-        self._source, self.table = source, read_table(source, as_text=True)
+        self.table = read_table(source, as_text=True)
         self.name, self.columns = self.table.name, list(self.table.frame.columns)
         self.rows = self.table.row_numbers
         self._text: dict[str, np.ndarray] = {}
@@ -36,8 +36,8 @@ class Sheet:
         return self._text[column]
 
     def numbers(self, columns: list[str]) -> pd.DataFrame:
-        """Some columns as numbers. The table is read again, since the whole of it settles the decimal mark."""
-        return read_table(self._source, as_text=[name for name in self.columns if name not in columns]).frame[columns]
+        """Some columns as numbers. The table is typed again, since the whole of it settles the decimal mark."""
+        return self.table.retyped([name for name in self.columns if name not in columns]).frame[columns]
 
     def named(self, pattern: str) -> list[str]:
         """The columns whose names match, apart from case and punctuation."""
